@@ -1,0 +1,1 @@
+"""Texture analysis on plain arrays: no HTTP, SQL or queue."""

@@ -1,0 +1,61 @@
+"""Turning any method's scores into probabilities, by region size, from held-out regions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from texcore.arrays import Array, Arrays
+from texcore.methods.protocol import Evidence
+
+LEAST_TRIALS = 12
+UNKNOWN_SHARE = 0.05
+"""The share of held-out regions, all of known classes, that fall under the familiarity threshold."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Expert weights and a familiarity threshold at a few region sizes, interpolated in the logarithm of area."""
+
+    log_areas: Array
+    weights: Array
+    """(sizes, experts)"""
+    thresholds: Array
+
+    @classmethod
+    def fit(cls, trials: Arrays) -> Self | None:
+        """From the `scores`, `familiarity`, true `class`, `area` and `radius` of held-out regions, if enough."""
+        rows = []
+        for radius in np.unique(trials["radius"]):
+            chosen = trials["radius"] == radius
+            if chosen.sum() >= LEAST_TRIALS:
+                weights = _fit_weights(trials["scores"][chosen].astype(float), trials["class"][chosen])
+                threshold = np.quantile(trials["familiarity"][chosen], UNKNOWN_SHARE)
+                rows.append((np.log(trials["area"][chosen]).mean(), weights, threshold))
+        return cls(*(np.array(column) for column in zip(*rows, strict=True))) if rows else None
+
+    def probabilities(self, evidence: Evidence, area: int) -> Array:
+        weights = np.array([np.interp(np.log(area), self.log_areas, column) for column in self.weights.T])
+        probabilities: Array = softmax(weights @ evidence.scores)
+        return probabilities
+
+    def is_familiar(self, evidence: Evidence, area: int) -> bool:
+        threshold = np.interp(np.log(area), self.log_areas, self.thresholds)
+        return evidence.familiarity is None or bool(evidence.familiarity >= threshold)
+
+
+def _fit_weights(scores: Array, truth: Array) -> Array:
+    """Positive weights of greatest likelihood. Targets are softened by one trial, so no errors is not certainty."""
+    count, experts, classes = scores.shape
+    scale = scores.std(axis=2).mean(axis=0) + 1e-9
+    scores = scores / scale[:, None]
+    targets = (np.eye(classes)[truth] * count + 1 / classes) / (count + 1)
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        logs = log_softmax(np.einsum("e,nec->nc", weights, scores), axis=1)
+        return -(targets * logs).sum() / count, np.einsum("nc,nec->e", np.exp(logs) - targets, scores) / count
+
+    weights: Array = minimize(loss, np.ones(experts), jac=True, bounds=[(1e-3, 1e3)] * experts).x / scale
+    return weights

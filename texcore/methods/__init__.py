@@ -1,0 +1,1 @@
+"""One module a method, behind `protocol` and listed in `registry`."""

@@ -1,0 +1,16 @@
+"""Every method, by name. A new method is one module with a `METHOD`, and one line here."""
+
+from typing import Any
+
+from texcore.errors import InputError
+from texcore.methods.protocol import Method
+
+METHODS: dict[str, Method[Any]] = {method.name: method for method in ()}
+DEFAULT_METHOD = "ftcm"
+
+
+def method_named(name: str | None) -> Method[Any]:
+    try:
+        return METHODS[DEFAULT_METHOD if name is None else name]
+    except KeyError:
+        raise InputError("unknown_method", f"There is no method {name!r}. Use one of: {', '.join(METHODS)}.") from None

@@ -1,0 +1,117 @@
+"""A trained model: what it answers, and its form as one file."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from safetensors import SafetensorError
+from scipy.special import softmax
+
+from texcore.arrays import Arrays, Floats, from_json, nest, pack, to_json, under, unpack
+from texcore.calibration import Calibration
+from texcore.errors import InputError
+from texcore.intensities import FLAT_WARNING, check_query
+from texcore.methods.protocol import Fitted, Method, Segmenter
+from texcore.methods.registry import METHODS, method_named
+from texcore.params import Params
+from texcore.region import Intensities, Region
+
+FORMAT_VERSION = 1
+UNCALIBRATED_WARNING = "The model is uncalibrated: it had too little data to hold any out, so probabilities only rank."
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    label: str | None
+    """None for a flat region, one unlike every class, or a model with no classes."""
+    classes: list[tuple[str, float]]
+    """Every label with its probability, best first."""
+    descriptor: Floats
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    method: Method[Any]
+    params: Params
+    seed: int
+    classes: tuple[str, ...]
+    intensities: Intensities
+    arrays: Arrays
+    calibration: Calibration | None
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        return self.method.load(self.arrays, self.params)
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        if self.method.load_segmenter is None:
+            able = ", ".join(name for name, method in METHODS.items() if method.load_segmenter)
+            raise InputError("cannot_segment", f"The method {self.method.name} cannot segment. These can: {able}.")
+        if len(self.classes) < 2:
+            raise InputError("cannot_segment", "Segmenting needs a model trained on at least two labelled classes.")
+        return self.method.load_segmenter(self.arrays, self.params)
+
+    def classify(self, region: Region) -> Classification:
+        region = region.read_as(self.intensities).trimmed()
+        warnings = check_query(region)
+        evidence = self.fitted.examine(region)
+        if not self.classes:
+            return Classification(None, [], evidence.descriptor, warnings)
+        known = FLAT_WARNING not in warnings
+        if self.calibration:
+            probabilities = self.calibration.probabilities(evidence, region.area)
+            known = known and self.calibration.is_familiar(evidence, region.area)
+        else:
+            probabilities = softmax(evidence.scores.sum(axis=0, dtype=float))
+            warnings.append(UNCALIBRATED_WARNING)
+        ranked = [(self.classes[i], float(probabilities[i])) for i in np.argsort(-probabilities, kind="stable")]
+        return Classification(ranked[0][0] if known else None, ranked, evidence.descriptor, warnings)
+
+    def describe(self, region: Region) -> Floats:
+        """A reference's descriptor, which `fitted.similarity` compares with a `Classification`'s."""
+        return self.fitted.describe(region.read_as(self.intensities).trimmed())
+
+    def to_bytes(self) -> bytes:
+        """A safetensors file. Its `header` array is JSON, and `sha256` covers all the others."""
+        header = {
+            "format": FORMAT_VERSION,
+            "method": self.method.name,
+            "params": self.params.model_dump(mode="json"),
+            "seed": self.seed,
+            "classes": self.classes,
+            "intensities": asdict(self.intensities),
+        }
+        calibration = asdict(self.calibration) if self.calibration else {}
+        arrays = {"header": from_json(header), **nest("method", self.arrays), **nest("calibration", calibration)}
+        return pack({**arrays, "sha256": from_json(_digest(arrays))})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            arrays = unpack(data)
+            intact = to_json(arrays.pop("sha256")) == _digest(arrays)
+            header = to_json(arrays["header"])
+        except (SafetensorError, KeyError, ValueError):
+            intact = False
+        if not intact:
+            raise InputError("invalid_model", "The file is not a texcore model, or it is damaged. Export it again.")
+        if header["format"] > FORMAT_VERSION:
+            raise InputError("invalid_model", f"The model has format {header['format']}. Upgrade texcore to open it.")
+        method, calibration = method_named(header["method"]), under("calibration", arrays)
+        return cls(
+            method,
+            method.params.parse(header["params"]),
+            header["seed"],
+            tuple(header["classes"]),
+            Intensities(**header["intensities"]),
+            under("method", arrays),
+            Calibration(**calibration) if calibration else None,
+        )
+
+
+def _digest(arrays: Arrays) -> str:
+    return hashlib.sha256(pack(arrays)).hexdigest()

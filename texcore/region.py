@@ -1,0 +1,157 @@
+"""Pixels with a mask: what every method is given."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from texcore.arrays import Array, Floats, Mask
+from texcore.errors import InputError
+
+
+class Box(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, mask: Mask) -> Self:
+        """The smallest box that holds a mask, which must not be empty."""
+        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+        return cls(int(columns[0]), int(rows[0]), int(columns[-1] - columns[0] + 1), int(rows[-1] - rows[0] + 1))
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+
+@dataclass(frozen=True)
+class Intensities:
+    """How a model reads pixels, references and queries alike: `low` to `high` becomes 0 to 1."""
+
+    low: float = 0.0
+    high: float = 1.0
+    colour: bool = True
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.colour else 1
+
+
+def unit_scale(pixels: Array) -> Floats:
+    """A float32 copy: integers over their type's range, floats as they are."""
+    values = pixels.astype(np.float32, order="C")
+    if pixels.dtype.kind in "ui":
+        span = np.iinfo(pixels.dtype)
+        if span.min:
+            values -= np.float32(span.min)
+        values /= np.float32(span.max - span.min)
+    return values
+
+
+def luma(values: Floats) -> Floats:
+    """0.299 R + 0.587 G + 0.114 B of (..., 3), arranged so that equal channels come back exactly."""
+    red, green, blue = values[..., 0], values[..., 1], values[..., 2]
+    return green + np.float32(0.299) * (red - green) + np.float32(0.114) * (blue - green)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Part of an image. Methods read it through `values`, `grey` or `levels`, which hide what is outside the mask.
+
+    Those make copies, so `crop` a huge region first.
+    """
+
+    pixels: Array
+    """(height, width, 1 or 3), in the file's own type."""
+    mask: Mask
+    """(height, width); true inside."""
+    origin: tuple[int, int] = (0, 0)
+    """Where the top left pixel lies in its image, as (x, y)."""
+    intensities: Intensities = Intensities()
+
+    @classmethod
+    def of(cls, image: ArrayLike, mask: ArrayLike | None = None) -> Self:
+        """From a grey, RGB or RGBA array and an optional mask. NaN and transparent pixels are outside."""
+        pixels = np.asarray(image)
+        if pixels.ndim == 2:
+            pixels = pixels[..., None]
+        if pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4 or pixels.dtype.kind not in "buif":
+            raise InputError(
+                "invalid_image", f"An image is numbers of shape (height, width[, 1 to 4]), not {pixels.shape}."
+            )
+        inside = np.ones(pixels.shape[:2], bool) if mask is None else np.array(mask, bool)
+        if inside.shape != pixels.shape[:2]:
+            raise InputError("mask_size", f"The mask's shape is {inside.shape}, but the image's is {pixels.shape[:2]}.")
+        if pixels.shape[2] in (2, 4):
+            inside &= pixels[..., -1] > 0
+            pixels = pixels[..., :-1]
+        if pixels.dtype.kind == "f":
+            inside &= np.isfinite(pixels).all(axis=2)
+        return cls(pixels, inside)
+
+    @cached_property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @property
+    def box(self) -> Box:
+        """The extent of the arrays in their image."""
+        return Box(*self.origin, self.mask.shape[1], self.mask.shape[0])
+
+    def crop(self, box: Box) -> Self:
+        """A view. `box` is relative to these arrays, not to the image."""
+        origin = (self.origin[0] + box.x, self.origin[1] + box.y)
+        return replace(self, pixels=self.pixels[box.slices], mask=self.mask[box.slices], origin=origin)
+
+    def within(self, mask: Mask) -> Self:
+        return replace(self, mask=self.mask & mask)
+
+    def trimmed(self) -> Self:
+        """Cropped to the mask's bounding box."""
+        if not self.area:
+            raise InputError("empty_region", "The region is empty: it holds no pixel that has a value.")
+        return self if self.area == self.mask.size else self.crop(Box.around(self.mask))
+
+    def read_as(self, intensities: Intensities) -> Self:
+        return replace(self, intensities=intensities)
+
+    def sample(self, most: int) -> Floats:
+        """About `most` pixels from inside the mask, evenly spread: (n, 1 or 3), on the unit scale, unwindowed."""
+        step = max(1, int((self.area / most) ** 0.5))
+        found = self.pixels[::step, ::step][self.mask[::step, ::step]]
+        return unit_scale(found if len(found) else self.pixels[self.mask])
+
+    def values(self) -> Floats:
+        """(height, width, `intensities.channels`) in 0 to 1, and 0 outside the mask."""
+        if not self.intensities.colour:
+            return self.grey()[..., None]
+        values = self._windowed(unit_scale(self.pixels))
+        return values if values.shape[2] == 3 else np.repeat(values, 3, axis=2)
+
+    def grey(self) -> Floats:
+        """(height, width) in 0 to 1, and 0 outside the mask."""
+        values = unit_scale(self.pixels)
+        with np.errstate(invalid="ignore"):
+            return self._windowed(luma(values) if values.shape[2] == 3 else values[..., 0])
+
+    def levels(self) -> NDArray[np.uint8]:
+        """`grey` rounded to 8 bits."""
+        if self.pixels.dtype == np.uint8 and self.pixels.shape[2] == 1 and not self._stretched:
+            return np.ascontiguousarray(self.pixels[..., 0] * self.mask)
+        return np.rint(self.grey() * 255).astype(np.uint8)
+
+    @property
+    def _stretched(self) -> bool:
+        return (self.intensities.low, self.intensities.high) != (0, 1)
+
+    def _windowed(self, values: Floats) -> Floats:
+        if self._stretched:
+            values -= np.float32(self.intensities.low)
+            values /= np.float32(self.intensities.high - self.intensities.low)
+        if self.area < self.mask.size:
+            values[~self.mask] = 0
+        return values.clip(0, 1, out=values)

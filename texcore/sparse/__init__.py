@@ -1,0 +1,1 @@
+"""Sparse coding by ORMP, and the design of frames."""

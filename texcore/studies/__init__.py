@@ -1,0 +1,1 @@
+"""Synthetic textures, masks and the protocols that compare methods."""

@@ -1,0 +1,170 @@
+"""Training any method: survey the intensities, fit with some pixels held out, calibrate on those, refit on all."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from texcore.arrays import Arrays, from_json, pack, to_json, unpack
+from texcore.calibration import Calibration
+from texcore.errors import InputError, LimitError
+from texcore.holdout import hold_out, random_regions
+from texcore.intensities import survey
+from texcore.limits import DEFAULT_LIMITS, Limits
+from texcore.methods.protocol import Method, Pretrained, TrainingSet, Weights
+from texcore.methods.registry import METHODS, method_named
+from texcore.model import Model
+from texcore.parallel import spread
+from texcore.params import Params
+from texcore.references import Reference
+from texcore.region import Intensities
+from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
+
+TRIAL_RADII = (5, 8, 16, 32, 64)
+TRIALS_A_RADIUS = 400
+TRIAL_PARTS = 4
+
+
+def no_weights(wanted: Pretrained) -> Arrays:
+    raise InputError(
+        "weights_unavailable", f"This method needs `weights` that return {wanted.repository}. `patchnet` needs none."
+    )
+
+
+def check_classes(method: Method[Any], class_count: int, limits: Limits = DEFAULT_LIMITS) -> None:
+    """Refuse a number of classes that the method cannot learn."""
+    if class_count > limits.max_classes:
+        raise LimitError("too_many_classes", f"There are {class_count} classes; the limit is {limits.max_classes}.")
+    if class_count < 2 and not method.learns_unlabelled:
+        able = ", ".join(name for name, other in METHODS.items() if other.learns_unlabelled)
+        raise InputError(
+            "too_few_classes",
+            f"The method {method.name} needs labelled images of at least 2 classes, and there are {class_count}. "
+            f"Add labels, or use a method that needs none: {able}.",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The stages of one training. The last gives `Model.to_bytes`; the same inputs give the same bytes."""
+
+    method: Method[Any]
+    params: Params
+    references: Sequence[Reference]
+    seed: int = 0
+    weights: Weights = no_weights
+    calibrate: bool = True
+
+    def stages(self) -> list[Stage]:
+        parts = self.method.parts(len(self.classes), self.params)
+        trial = [
+            Stage("trial parts", self._fit_trial_part, parts, 3),
+            Stage("trial fit", self._fit_trial, 1, 1),
+            Stage("trials", self._run_trials, TRIAL_PARTS, 2),
+        ]
+        return [
+            Stage("survey", self._survey, 1, 0.2),
+            *(trial if self._calibrates else []),
+            Stage("parts", self._fit_part, parts, 4),
+            Stage("model", self._finish, 1, 1),
+        ]
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted({reference.label for reference in self.references if reference.label is not None}))
+
+    @cached_property
+    def _usable(self) -> list[Reference]:
+        return [r for r in self.references if r.label is not None or self.method.learns_unlabelled]
+
+    @cached_property
+    def _split(self) -> list[tuple[list[Reference], list[Reference]]]:
+        data = TrainingSet(self._usable, self.classes, self.params, self.seed, Intensities(), self.weights)
+        return [hold_out(group) for group in data.by_class]
+
+    @property
+    def _calibrates(self) -> bool:
+        return self.calibrate and len(self.classes) > 1 and any(held for _, held in self._split)
+
+    def _data(self, outputs: Outputs, *, trial: bool) -> TrainingSet[Any]:
+        intensities = Intensities(**to_json(unpack(outputs("survey")[0])["intensities"]))
+
+        def prepared(reference: Reference) -> Reference:
+            return replace(reference, load=lambda: reference.load().read_as(intensities))
+
+        references = [r for fitted, _ in self._split for r in fitted] if trial else self._usable
+        references = [prepared(reference) for reference in references]
+        return TrainingSet(references, self.classes, self.params, self.seed, intensities, self.weights, trial)
+
+    def _survey(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        return pack({"intensities": from_json(asdict(survey(self._usable, colour=self.method.colour)))})
+
+    def _fit_trial_part(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        assert self.method.fit_part
+        return pack(self.method.fit_part(self._data(outputs, trial=True), part, progress))
+
+    def _fit_trial(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        parts = [unpack(output) for output in outputs("trial parts")]
+        return pack(self.method.fit(self._data(outputs, trial=True), parts, progress))
+
+    def _run_trials(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        intensities = self._data(outputs, trial=True).intensities
+        fitted = self.method.load(unpack(outputs("trial fit")[0]), self.params)
+        quota = -(-TRIALS_A_RADIUS // len(self.classes))
+        sources = [
+            (index, reference, -(-quota // len(held[:quota])))
+            for index, (_, held) in enumerate(self._split)
+            for reference in held[:quota]
+        ][part::TRIAL_PARTS]
+
+        def try_source(number: int) -> list[tuple[Any, ...]]:
+            index, reference, count = sources[number]
+            rng, source = np.random.default_rng([self.seed, part, number]), reference.load().read_as(intensities)
+            rows = []
+            for radius in TRIAL_RADII:
+                progress(number / len(sources))
+                for region in random_regions(source, radius, count, rng):
+                    with suppress(InputError):
+                        evidence = fitted.examine(region)
+                        rows.append((evidence.scores, evidence.familiarity or 0.0, index, region.area, radius))
+            return rows
+
+        rows = [row for found in spread(try_source, range(len(sources))) for row in found]
+        names = ("scores", "familiarity", "class", "area", "radius")
+        return pack({name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=False)})
+
+    def _fit_part(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        assert self.method.fit_part
+        return pack(self.method.fit_part(self._data(outputs, trial=False), part, progress))
+
+    def _finish(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        data = self._data(outputs, trial=False)
+        arrays = self.method.fit(data, [unpack(output) for output in outputs("parts")], progress)
+        trials = [found for found in map(unpack, outputs("trials") if self._calibrates else []) if found]
+        joined = {name: np.concatenate([found[name] for found in trials]) for name in (trials[0] if trials else ())}
+        calibration = Calibration.fit(joined) if trials else None
+        return Model(
+            self.method, self.params, self.seed, self.classes, data.intensities, arrays, calibration
+        ).to_bytes()
+
+
+def train(
+    references: Sequence[Reference],
+    method: str | None = None,
+    params: Mapping[str, object] | None = None,
+    *,
+    seed: int = 0,
+    weights: Weights = no_weights,
+    calibrate: bool = True,
+    progress: Progress = no_progress,
+) -> Model:
+    """Train in this process, on all its cores."""
+    if not references:
+        raise InputError("no_references", "There are no references to learn from.")
+    chosen = method_named(method)
+    training = Training(chosen, chosen.params.parse(params), references, seed, weights, calibrate)
+    check_classes(chosen, len(training.classes))
+    return Model.from_bytes(run_stages(training.stages(), progress))

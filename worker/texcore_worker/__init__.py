@@ -1,0 +1,1 @@
+"""Runs jobs, under Celery or as the child of the embedded service."""
