@@ -1,0 +1,46 @@
+"""What a benchmark reports, and how it times things."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    case: str
+    seconds: float
+    peer: str = ""
+    peer_seconds: float | None = None
+    note: str = ""
+
+
+def best_times(*works: Callable[[], object], rounds: int = 5, calls: int = 1) -> list[float]:
+    """The least seconds that a call of each work takes, after one untimed call.
+
+    The works take turns, so a busy spell falls on all alike. Raise `calls`, the calls in a turn, for very quick ones.
+    """
+    for work in works:
+        work()
+    best = [float("inf")] * len(works)
+    for _ in range(rounds):
+        for index, work in enumerate(works):
+            start = time.perf_counter()
+            for _ in range(calls):
+                work()
+            best[index] = min(best[index], (time.perf_counter() - start) / calls)
+    return best
+
+
+def compare(
+    case: str,
+    ours: Callable[[], object],
+    peer: str,
+    theirs: Callable[[], object],
+    *,
+    note: str = "",
+    rounds: int = 5,
+    calls: int = 1,
+) -> Row:
+    """Time our work beside a peer's."""
+    seconds, peer_seconds = best_times(ours, theirs, rounds=rounds, calls=calls)
+    return Row(case, seconds, peer, peer_seconds, note)
