@@ -1,0 +1,35 @@
+"""A finished segmentation."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texcore.arrays import from_json, pack, to_json, unpack
+from texcore.region import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    classes: tuple[str, ...]
+    box: Box
+    """The part of the image that the arrays cover."""
+    labels: NDArray[np.uint16]
+    """(height, width): an index into `classes` plus 1, or 0 outside the mask and where a pixel is left unlabelled."""
+    confidence: NDArray[np.uint8]
+    """(height, width): 0 to 255, and 0 where the label is 0."""
+    warnings: list[str]
+
+    def to_bytes(self) -> bytes:
+        header = from_json({"classes": self.classes, "box": [int(n) for n in self.box], "warnings": self.warnings})
+        return zlib.compress(pack({"header": header, "labels": self.labels, "confidence": self.confidence}), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        arrays = unpack(zlib.decompress(data))
+        header = to_json(arrays["header"])
+        return cls(
+            tuple(header["classes"]), Box(*header["box"]), arrays["labels"], arrays["confidence"], header["warnings"]
+        )

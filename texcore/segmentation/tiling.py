@@ -1,0 +1,160 @@
+"""Segmenting a region of any size in overlapping tiles, in one process or as stages that workers share."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from texcore.intensities import check_query
+from texcore.methods.protocol import too_small
+from texcore.model import Model
+from texcore.params import Params
+from texcore.region import Box, Region
+from texcore.segmentation.result import Segmentation
+from texcore.stages import Outputs, Progress, Stage, no_progress, portion
+
+LEAST_SIDE = 8
+ALIGNMENT = 32
+"""Tiles start at multiples of this, so that a segmenter's coarser grids fall on the same pixels in every tile."""
+LARGEST_TILE = 1024
+SMALLEST_TILE = 128
+COSTS_A_TILE = 64_000_000
+"""Tiles shrink until classes times pixels is at most this."""
+MOST_PARTS = 32
+"""Each part of a job fetches all the decoded pixels, so their number must not grow with the area."""
+HEADER_BYTES = 4096
+
+
+def segment(
+    model: Model,
+    region: Region,
+    params: Mapping[str, object] | None = None,
+    progress: Progress = no_progress,
+    *,
+    tile_side: int | None = None,
+) -> Segmentation:
+    """Label every pixel inside the mask. The result covers the mask's bounding box."""
+    tiler = _Tiler.of(model, params, tile_side)
+    region, warnings = _checked(model, region)
+    pieces = tiler.label(region, tiler.tiles(region.box), progress)
+    return _joined(model, region.box, pieces, warnings)
+
+
+def segmentation_stages(
+    model: Model, load: Callable[[], Region], box: Box, params: Mapping[str, object] | None = None
+) -> list[Stage]:
+    """`segment` as a job. `load` is called once; `box`, its region's extent, only sets the number of parts."""
+    tiler = _Tiler.of(model, params)
+    parts = min(MOST_PARTS, len(tiler.tiles(box)))
+
+    def decode(part: int, outputs: Outputs, progress: Progress) -> bytes:
+        return _flatten(*_checked(model, load()))
+
+    def label(part: int, outputs: Outputs, progress: Progress) -> bytes:
+        region, warnings = _view(outputs("decode")[0])
+        tiles = tiler.tiles(region.box)
+        tiles = tiles[part * len(tiles) // parts : (part + 1) * len(tiles) // parts]
+        pieces = tiler.label(region.read_as(model.intensities), tiles, progress)
+        return _joined(model, _around(tiles) if tiles else Box(*region.origin, 0, 0), pieces, warnings).to_bytes()
+
+    def join(part: int, outputs: Outputs, progress: Progress) -> bytes:
+        region, warnings = _view(outputs("decode")[0])
+        whole = region.box
+        del region
+
+        def pieces() -> Iterable[Segmentation]:
+            for number, output in enumerate(outputs("tiles")):
+                progress(number / parts)
+                yield Segmentation.from_bytes(output)
+
+        return _joined(model, whole, pieces(), warnings).to_bytes()
+
+    return [Stage("decode", decode, 1, 1), Stage("tiles", label, parts, 20), Stage("join", join, 1, 1)]
+
+
+@dataclass(frozen=True)
+class _Tiler:
+    model: Model
+    params: Params
+    side: int
+    margin: int
+
+    @classmethod
+    def of(cls, model: Model, values: Mapping[str, object] | None, side: int | None = None) -> Self:
+        segmenter = model.segmenter
+        params = (model.method.segment_params or Params).parse(values)
+        margin = _aligned(segmenter.margin(params))
+        affordable = math.isqrt(COSTS_A_TILE // len(model.classes)) - 2 * margin
+        return cls(model, params, _aligned(side or min(LARGEST_TILE, max(SMALLEST_TILE, affordable))), margin)
+
+    def tiles(self, box: Box) -> list[Box]:
+        """A partition of the box, relative to the image."""
+
+        def spans(start: int, length: int) -> list[tuple[int, int]]:
+            count = max(1, math.ceil((length - 2 * self.margin) / self.side))
+            step = _aligned(math.ceil(length / count))
+            return [(start + offset, min(step, length - offset)) for offset in range(0, length, step)]
+
+        return [Box(x, y, w, h) for y, h in spans(box.y, box.height) for x, w in spans(box.x, box.width)]
+
+    def label(self, region: Region, tiles: list[Box], progress: Progress) -> Iterable[Segmentation]:
+        height, width = region.mask.shape
+        for number, tile in enumerate(tiles):
+            progress(number / len(tiles))
+            x, y, _, _ = core = _relative(tile, region.box)
+            if not region.mask[core.slices].any():
+                continue
+            left, top = max(0, x - self.margin), max(0, y - self.margin)
+            right, bottom = min(width, x + tile.width + self.margin), min(height, y + tile.height + self.margin)
+            context = region.crop(Box(left, top, right - left, bottom - top))
+            share = portion(progress, number / len(tiles), (number + 1) / len(tiles))
+            found = self.model.segmenter.segment(context, self.params, share)
+            kept = _relative(tile, context.box).slices
+            yield Segmentation(self.model.classes, tile, found.labels[kept], found.confidence[kept], [])
+
+
+def _checked(model: Model, region: Region) -> tuple[Region, list[str]]:
+    region = region.read_as(model.intensities).trimmed()
+    if min(region.mask.shape) < LEAST_SIDE or region.area < LEAST_SIDE**2:
+        raise too_small(f"{LEAST_SIDE}×{LEAST_SIDE} pixels")
+    return region, check_query(region)
+
+
+def _joined(model: Model, box: Box, pieces: Iterable[Segmentation], warnings: list[str]) -> Segmentation:
+    """The pieces' boxes may overlap, but only one may label a pixel."""
+    labels, confidence = np.zeros((box.height, box.width), np.uint16), np.zeros((box.height, box.width), np.uint8)
+    for piece in pieces:
+        place = _relative(piece.box, box).slices
+        labels[place] |= piece.labels
+        confidence[place] |= piece.confidence
+    return Segmentation(model.classes, box, labels, confidence, warnings)
+
+
+def _aligned(length: int) -> int:
+    return math.ceil(length / ALIGNMENT) * ALIGNMENT
+
+
+def _relative(box: Box, outer: Box) -> Box:
+    return box._replace(x=box.x - outer.x, y=box.y - outer.y)
+
+
+def _around(boxes: list[Box]) -> Box:
+    x, y = min(box.x for box in boxes), min(box.y for box in boxes)
+    return Box(x, y, max(box.x + box.width for box in boxes) - x, max(box.y + box.height for box in boxes) - y)
+
+
+def _flatten(region: Region, warnings: list[str]) -> bytes:
+    """A header, the pixels and the mask, raw: unlike `pack`'s form, this is read back without a copy."""
+    header = json.dumps([region.pixels.dtype.str, region.pixels.shape, [int(n) for n in region.origin], warnings])
+    arrays = [np.ascontiguousarray(array).data for array in (region.pixels, region.mask)]
+    return b"".join([header.encode().ljust(HEADER_BYTES), *arrays])
+
+
+def _view(data: bytes) -> tuple[Region, list[str]]:
+    dtype, shape, (x, y), warnings = json.loads(data[:HEADER_BYTES])
+    pixels = np.frombuffer(data, dtype, math.prod(shape), HEADER_BYTES).reshape(shape)
+    mask = np.frombuffer(data, np.bool_, offset=HEADER_BYTES + pixels.nbytes).reshape(shape[:2])
+    return Region(pixels, mask, (x, y)), warnings
