@@ -3,9 +3,10 @@
 from typing import Any
 
 from texcore.errors import InputError
+from texcore.methods import ftcm
 from texcore.methods.protocol import Method
 
-METHODS: dict[str, Method[Any]] = {method.name: method for method in ()}
+METHODS: dict[str, Method[Any]] = {method.name: method for method in (ftcm.METHOD,)}
 DEFAULT_METHOD = "ftcm"
 
 

@@ -1,0 +1,59 @@
+"""Order recursive matching pursuit (ORMP): approximating each block by a few atoms of a frame.
+
+Each step takes the atom that leaves the least residual once the block is projected onto all the atoms taken.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texcore.arrays import Array, Floats
+from texcore.parallel import serialise_blas, spread, thread_count
+from texcore.sparse.lanes import LANES
+from texcore.sparse.pursuit import pursue
+
+LEAST_BLOCKS_A_TASK = 1024
+MOST_BLOCKS_A_TASK = 16384
+
+
+class Code(NamedTuple):
+    chosen: NDArray[np.int32]
+    """(blocks, sparsity): atoms in the order taken. One that could add nothing has weight 0, and may repeat."""
+    weights: Floats
+    """(blocks, sparsity)"""
+    errors: Floats
+    """(blocks,): the squared norms of the residuals."""
+
+
+class Frame:
+    """Atoms of unit length, given as the rows of (atoms, pixels), laid out for the kernel."""
+
+    def __init__(self, atoms: Array) -> None:
+        serialise_blas()
+        exact = atoms.astype(float)
+        self._rows, self._columns, self._gram = _padded(atoms), _padded(atoms.T), _padded(exact @ exact.T)
+
+    def code(self, blocks: Array, sparsity: int) -> Code:
+        """Approximate the rows of (blocks, pixels) with `sparsity` atoms each, on all cores."""
+        if blocks.shape[1:] != self._columns.shape[:1] or sparsity < 1:
+            raise ValueError(f"Blocks need {len(self._columns)} pixels each, and at least one atom.")
+        blocks, shape = np.require(blocks, np.float32, "CW"), (len(blocks), sparsity)
+        code = Code(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(len(blocks), np.float32))
+        step = min(MOST_BLOCKS_A_TASK, max(LEAST_BLOCKS_A_TASK, -(-len(blocks) // thread_count())))
+
+        def code_some(start: int) -> None:
+            some = slice(start, start + step)
+            pursue(blocks[some], self._rows, self._columns, self._gram, *(output[some] for output in code))
+
+        spread(code_some, range(0, len(blocks), step))
+        return code
+
+
+def _padded(matrix: Array) -> Floats:
+    """A float32 copy that starts on a cache line, with zeros on the right up to a whole number of vectors."""
+    height, width = len(matrix), -(-matrix.shape[1] // LANES) * LANES
+    spare = np.zeros(height * width + 16, np.float32)
+    padded = spare[-spare.ctypes.data % 64 // 4 :][: height * width].reshape(height, width)
+    padded[:, : matrix.shape[1]] = matrix
+    return padded
