@@ -1,0 +1,91 @@
+"""Which entries have which terms, in a few flat arrays: memory follows the facts, however many are distinct."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from texcore.arrays import Array, Mask
+from texcore.kernels import inlined, kernel
+
+
+class Strings(NamedTuple):
+    """Byte strings end to end."""
+
+    data: Array
+    edges: Array
+
+    @classmethod
+    def of(cls, strings: Sequence[bytes]) -> Self:
+        return cls(np.frombuffer(bytearray().join(strings), np.uint8), np.cumsum([0, *map(len, strings)]))
+
+    def as_list(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:end] for start, end in pairwise(self.edges.tolist())]
+
+
+@dataclass(frozen=True, eq=False)
+class Postings:
+    terms: Strings
+    """Distinct and sorted."""
+    starts: Array
+    """Where each term's run of `entries` starts, and where the last ends."""
+    entries: Array
+
+    @classmethod
+    def of(cls, terms: Sequence[bytes], term_indices: Array, entries: Array) -> Self:
+        """From pairs of an entry and an index into `terms`, which may repeat or go unused."""
+        used = np.flatnonzero(np.bincount(term_indices))
+        terms = [terms[index] for index in used.tolist()]
+        ranks = {term: rank for rank, term in enumerate(sorted(dict.fromkeys(terms)))}
+        ranked = np.array([ranks[term] for term in terms], np.int32)[np.searchsorted(used, term_indices)]
+        order = np.argsort(ranked, kind="stable")
+        starts = np.searchsorted(ranked[order], np.arange(len(ranks) + 1))
+        return cls(Strings.of(list(ranks)), starts, entries[order].astype(np.int32))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], renumberings: Sequence[Array]) -> Self:
+        """Each part's entries take their new numbers, or are dropped where that is negative."""
+        terms = [term for part in parts for term in part.terms.as_list()]
+        term_indices = np.repeat(np.arange(len(terms)), np.concatenate([np.diff(part.starts) for part in parts]))
+        entries = np.concatenate([new[part.entries] for part, new in zip(parts, renumberings, strict=True)])
+        return cls.of(terms, term_indices[entries >= 0], entries[entries >= 0])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self.terms, self.starts, self.entries))
+
+    def having(self, spans: Strings, among: Mask) -> Mask:
+        """Those of `among` that have a term in one of the spans: pairs of the first term inside and the first beyond."""
+        found = np.zeros(len(among), bool)
+        _mark(*self.terms, self.starts, self.entries, *spans, among, found)
+        return found
+
+
+@inlined
+def _rank(data: Array, edges: Array, wanted: Array) -> int:
+    """How many of the sorted strings come before `wanted`."""
+    low, high = 0, len(edges) - 1
+    while low < high:
+        middle = (low + high) // 2
+        start, length, same = edges[middle], edges[middle + 1] - edges[middle], 0
+        while same < length and same < len(wanted) and data[start + same] == wanted[same]:
+            same += 1
+        if same < len(wanted) and (same == length or data[start + same] < wanted[same]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel("void(u1[::1], i8[::1], i8[::1], i4[::1], u1[::1], i8[::1], b1[::1], b1[::1])")
+def _mark(
+    data: Array, edges: Array, starts: Array, entries: Array, spans: Array, span_edges: Array, among: Mask, found: Mask
+) -> None:
+    for span in range(0, len(span_edges) - 1, 2):
+        first = _rank(data, edges, spans[span_edges[span] : span_edges[span + 1]])
+        beyond = _rank(data, edges, spans[span_edges[span + 1] : span_edges[span + 2]])
+        for entry in entries[starts[first] : starts[beyond]]:
+            found[np.uintp(entry)] = among[np.uintp(entry)]
