@@ -1,0 +1,168 @@
+"""TIFF: pages, bands, planes, depth and every colour mode that has a plain meaning."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from texcore.arrays import Array
+from texcore.errors import InputError
+from texcore.images.raster import (
+    Decoded,
+    Raster,
+    check_size,
+    choose_page,
+    from_array,
+    full_range,
+    inks_to_rgb,
+    rounded_like,
+    white_of,
+)
+from texcore.limits import Limits
+
+COLOUR_BANDS = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.MASK: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+JPEGS = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
+COUNTED_PAGES = 200
+YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+
+
+def read_tiff(data: bytes, page: int | None, bands: Sequence[int] | None, limits: Limits) -> Raster:
+    sheet, plane = _find_page(tifffile.TiffFile(io.BytesIO(data)), page)
+    if sheet.dtype is None or sheet.dtype.kind not in "buif":
+        raise InputError("unsupported_image", "The image's samples are not plain numbers. Save it as 16-bit or float.")
+    pixel_bytes = sheet.samplesperpixel * sheet.dtype.itemsize
+    check_size(sheet.imagewidth, sheet.imagelength, pixel_bytes * sheet.imagedepth, limits)
+    if sheet.is_tiled:
+        check_size(sheet.tilewidth, sheet.tilelength, pixel_bytes * sheet.tiledepth, limits)
+    ends = [start + length for start, length in zip(sheet.dataoffsets, sheet.databytecounts, strict=True)]
+    if len(ends) < math.prod(sheet.chunked) or min(sheet.dataoffsets) >= len(data) or not any(sheet.databytecounts):
+        raise ValueError("its pixels are missing")
+    if sheet.compression != COMPRESSION.NONE and max(ends) > len(data):
+        raise ValueError("it is cut short")
+    if bands is None:
+        _check_colours(sheet)
+
+    def decode() -> Decoded:
+        stored = sheet.asarray(squeeze=False, maxworkers=1)[:, plane]  # (planes, height, width, interleaved bands)
+        raw = from_array(np.moveaxis(stored[..., 0], 0, -1) if len(stored) > 1 else stored[0])
+        if sheet.photometric == PHOTOMETRIC.PALETTE:
+            indices = Decoded(lambda box: raw.cut(box)[..., :1].astype(np.min_scalar_type(len(palette) - 1)))
+            palette = _palette(sheet)
+            return replace(indices, palette=palette)
+        if bands is not None:
+            return Decoded(lambda box: _levels(raw.cut(box), sheet))
+        return Decoded(lambda box: _colours(_levels(raw.cut(box), sheet), sheet))
+
+    return Raster(
+        sheet.imagewidth,
+        sheet.imagelength,
+        "image/tiff",
+        decode,
+        orientation=int(sheet.tags.valueof("Orientation", 1)),
+        lossy=sheet.compression in JPEGS,
+        true_is_black=sheet.bitspersample == 1 and _min_is_white(sheet) and sheet.software == "tifffile.py",
+    )
+
+
+def _find_page(file: Any, page: int | None) -> tuple[Any, int]:
+    """The directory that holds the page, and the page's plane in it."""
+    sheets: list[Any] = []
+    wanted = max(COUNTED_PAGES, (page or 0) + 1)
+    for seen, sheet in enumerate(file.pages):
+        if len(sheets) == wanted or seen > 20 * wanted:
+            break
+        if not (sheet.is_reduced or sheet.is_mask or (sheets and _is_smaller_copy(sheet, sheets[0]))):
+            sheets.append(sheet)
+    if not sheets and file.pages.first.subifds:
+        raise InputError("unsupported_image", "The image is a camera's raw file. Develop it to TIFF, PNG or JPEG.")
+    sheets = sheets or [file.pages.first]
+    if len(sheets) > 1:
+        return sheets[choose_page(page, len(sheets), more=len(sheets) == wanted)], 0
+    if page != 0 and file.is_imagej and (file.imagej_metadata or {}).get("images", 1) > 1:
+        raise InputError("image_stack", "The image is an ImageJ stack that lists only page 0. Save the page alone.")
+    return sheets[0], choose_page(page, sheets[0].imagedepth)
+
+
+def _is_smaller_copy(sheet: Any, first: Any) -> bool:
+    """Many writers do not flag the levels of a pyramid, a thumbnail or a slide's label."""
+    across, down = sheet.imagewidth / first.imagewidth, sheet.imagelength / first.imagelength
+    same_shape = abs(across - down) <= 1 / first.imagewidth + 1 / first.imagelength
+    return bool(max(across, down) <= (0.75 if same_shape else 0.25) or first.is_svs)
+
+
+def _check_colours(sheet: Any) -> None:
+    if sheet.samplesperpixel > 4 and not (sheet.photometric == PHOTOMETRIC.SEPARATED and _alpha_band(sheet) == 4):
+        raise InputError(
+            "too_many_bands",
+            f"The image has {sheet.samplesperpixel} bands. Name one, or three, with `bands`, counting from 0.",
+        )
+    if sheet.samplesperpixel < COLOUR_BANDS.get(sheet.photometric, math.inf):
+        mode = getattr(sheet.photometric, "name", sheet.photometric)
+        raise InputError(
+            "unsupported_image",
+            f"The image's colour mode ({mode}, in {sheet.samplesperpixel} bands) has no plain RGB form. "
+            "Save it as RGB or grey, or name bands with `bands`.",
+        )
+
+
+def _alpha_band(sheet: Any) -> int | None:
+    extras = enumerate(sheet.extrasamples, sheet.samplesperpixel - len(sheet.extrasamples))
+    return next((band for band, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED), None)
+
+
+def _min_is_white(sheet: Any) -> bool:
+    return sheet.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in sheet.tags
+
+
+def _palette(sheet: Any) -> Array:
+    colours: Array = sheet.colormap.T.reshape(-1, 3)
+    if colours.max() < 256:  # some writers leave 8-bit colours unscaled
+        return colours.astype(np.uint8)
+    low = colours & 255
+    return (colours >> 8).astype(np.uint8) if ((low == 0) | (low == colours >> 8)).all() else colours
+
+
+def _levels(samples: Array, sheet: Any) -> Array:
+    """Samples of any number of bits, over the whole range of their type."""
+    if samples.dtype == bool:
+        return samples * np.uint8(255)
+    if samples.dtype.kind != "u":
+        return samples
+    if isinstance(sheet.bitspersample, tuple):  # tifffile has scaled these
+        return samples
+    return full_range(samples, (1 << sheet.bitspersample) - 1)
+
+
+def _colours(samples: Array, sheet: Any) -> Array:
+    """Grey or RGB, then alpha if there is any."""
+    alpha = _alpha_band(sheet)
+    count = COLOUR_BANDS[sheet.photometric]
+    if count == 1 and (alpha or samples.shape[2]) >= 3:  # GIS tools mark colour as grey with extra bands
+        count = 3
+    colours = samples[..., :count]
+    if _min_is_white(sheet):
+        colours = 1 - colours if colours.dtype.kind == "f" else ~colours
+    elif sheet.photometric == PHOTOMETRIC.SEPARATED:
+        colours = inks_to_rgb(colours)
+    elif sheet.photometric == PHOTOMETRIC.YCBCR and (sheet.compression not in JPEGS or sheet.planarconfig == 2):
+        centre = np.array([0, 1, 1], np.float32) * np.float32((white_of(colours) + 1) // 2)
+        colours = rounded_like((colours - centre) @ YCBCR_TO_RGB, colours)
+    if alpha is None:
+        return colours
+    opacity = samples[..., alpha : alpha + 1]
+    if EXTRASAMPLE.ASSOCALPHA in sheet.extrasamples:
+        colours = rounded_like(colours * (np.float32(white_of(opacity)) / np.where(opacity > 0, opacity, 1)), colours)
+    return np.concatenate([colours, opacity], axis=2)

@@ -1,0 +1,91 @@
+"""What every annotation format is read into, and the checks of JSON values that the formats share."""
+
+import array
+import itertools
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from texcore.arrays import Array
+from texcore.errors import InputError
+from texcore.regions.canvas import Canvas
+from texcore.regions.polygons import Polygon
+from texcore.selection import Selection
+
+T = TypeVar("T")
+
+FARTHEST = 1e9
+NO_AREA = "Points and lines have no area, and were left out."
+
+
+class Annotation(NamedTuple):
+    key: str
+    """Unique within the image, and the same each time that the file is read."""
+    label: str | None
+    selection: Selection
+
+
+@dataclass
+class Shape:
+    """One object of a file: the union of its polygons and patches. With neither, it has no area."""
+
+    key: str
+    label: str | None = None
+    polygons: list[Polygon] = field(default_factory=list)
+    patches: list[Callable[[], Selection | None]] = field(default_factory=list)
+    """Pixels that are listed, not outlined. They are decoded only if the shape is chosen."""
+    name: str | None = None
+    """Another word that selects it."""
+    cutouts: Sequence["Shape"] = ()
+    """Shapes that were drawn over it to make holes."""
+
+
+def invalid(fault: str) -> InputError:
+    return InputError("invalid_region", f"The region cannot be read: {fault}.")
+
+
+def expect(value: object, kind: type[T], what: str) -> T:
+    if not isinstance(value, kind):
+        raise invalid(f"{what} must be {'a list' if kind is list else 'an object' if kind is dict else 'text'}")
+    return value
+
+
+def text_of(value: object) -> str | None:
+    """A label or id, which tools write as text or as a number."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    return unicodedata.normalize("NFC", str(value)).strip() or None
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """Names for a message."""
+    distinct = list(dict.fromkeys(names))
+    shown = ", ".join(repr(name[:60]) for name in distinct[:most])
+    return shown + (f" and {len(distinct) - most} more" if len(distinct) > most else "")
+
+
+def numbers(values: Iterable[Any], what: str) -> Array:
+    try:
+        found = np.frombuffer(array.array("d", list(values)))
+    except (TypeError, OverflowError):
+        raise invalid(f"{what} must hold only numbers") from None
+    if not (np.abs(found) <= FARTHEST).all():
+        raise invalid(f"{what} must hold pixel coordinates, none beyond ±{FARTHEST:,.0f}")
+    return found
+
+
+def vertices(points: object, canvas: Canvas, what: str) -> Array:
+    """(n, 2) from [[x, y], …]. A third or fourth coordinate, as GeoJSON allows, is dropped."""
+    rows = expect(points, list, what)
+    canvas.spend_vertices(len(rows))
+    if not set(map(type, rows)) <= {list, tuple} or not (lengths := set(map(len, rows))) <= {2, 3, 4}:
+        raise invalid(f"{what} must be a list of points, each [x, y]")
+    pairs = rows if lengths == {2} else (row[:2] for row in rows)
+    return numbers(itertools.chain.from_iterable(pairs), what).reshape(-1, 2)
+
+
+def rectangle(x0: float, y0: float, x1: float, y1: float) -> Polygon:
+    return [np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])]
