@@ -4,6 +4,7 @@ It is a tuple of immutable shards. A change builds a new tuple, so a search take
 none of it. Small shards merge as they accumulate, up to a bounded size, so no change costs more in a larger index.
 """
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from texcore.arrays import Array, Floats
+from texcore.arrays import Array, Floats, Mask
 from texcore.parallel import spread, thread_count
 from texcore.region import Box
 from texcore.retrieval.filters import Filter
-from texcore.retrieval.scan import contenders
+from texcore.retrieval.scan import VACANT, leaderboard, rank_products, rank_scores
 from texcore.retrieval.shard import Entry, Shard
 
 __all__ = ["Entry", "Hit", "Index"]
@@ -24,8 +25,10 @@ SHARD_BYTES = 16 << 20
 SMALL_SHARD_BYTES = 64 << 10
 GROWTH = 4
 """A shard merges with the next smaller unless it is this many times as large."""
-LEAST_ALIVE = 0.8
+LEAST_ALIVE = 0.94
 BYTES_A_THREAD = 16 << 20
+
+_new = tuple.__new__  # twice as quick as a named tuple's own, which shows in a small search
 
 
 class Hit(NamedTuple):
@@ -34,24 +37,29 @@ class Hit(NamedTuple):
     box: Box
 
 
+class _Contents(NamedTuple):
+    shards: tuple[Shard, ...]
+    key_count: int
+    size: int
+
+
 class Index:
     """`similarity(query, rows)` scores each row. For the metric `cosine` it is taken to be the dot product."""
 
     def __init__(self, metric: str, similarity: Callable[[Floats, Floats], Floats]) -> None:
         self._cosine, self._similarity = metric == "cosine", similarity
-        self._shards: tuple[Shard, ...] = ()
-        self._count = 0
+        self._contents = _Contents((), 0, 0)
         self._changing, self._counting = threading.Lock(), threading.Lock()
         self._label_counts = Counter[str | None]()
         self._labels: frozenset[str] | None = None
 
     def __len__(self) -> int:
         """The number of keys."""
-        return self._count
+        return self._contents.key_count
 
     @property
     def nbytes(self) -> int:
-        return sum(shard.nbytes for shard in self._shards)
+        return sum(shard.nbytes for shard in self._contents.shards)
 
     def labels(self) -> frozenset[str]:
         """The labels that some entry has now."""
@@ -80,41 +88,42 @@ class Index:
         exclude: int | None = None,
     ) -> list[Hit]:
         """The best tile of each of the best `top_k` keys, best first. Ties go to the lower key and the earlier tile."""
-        shards = [shard for shard in self._shards if len(shard.vectors)]
-        top_k, query = min(top_k, sum(len(shard.keys) for shard in shards)), np.array(query, np.float32)
-        if top_k < 1:
+        shards, count, size = self._contents
+        places, query = min(top_k, count), np.array(query, np.float32, ndmin=1)
+        if places < 1:
             return []
-        if self._cosine and (query.shape != shards[0].vectors.shape[1:] or not np.isfinite(query).all()):
-            raise ValueError(f"A query is {shards[0].vectors.shape[1]} finite numbers.")
-        floor = -np.inf if min_score is None else min_score
-        waiting = iter(shards)
+        floor, waiting = -math.inf if min_score is None else min_score, iter(shards)
 
-        def scan(_: int) -> list[tuple[float, int, int, Shard]]:
-            best, found = np.full(top_k, max(-3e38, min(floor, 3e38)), np.float32), []
+        def scan(_: int) -> list[tuple[float, list[int]]]:
+            board = leaderboard(places, floor)
             for shard in waiting:
-                allowed = shard.allowed(where, exclude)
-                if shard.sketch:
-                    rows, scores = contenders(query, shard.vectors, shard.owners, allowed, best, *shard.sketch)
-                else:
-                    rows, scores = _best_rows(shard, allowed, top_k, lambda some: self._similarity(query, some))
-                if len(rows) > 2 * top_k:  # many ties
-                    order = np.lexsort((shard.owners[rows], -scores))[:top_k]
-                    rows, scores = rows[order], scores[order]
-                if len(rows):
-                    keys = shard.keys[shard.owners[rows]].tolist()
-                    found += zip((-scores).tolist(), keys, rows.tolist(), [shard] * len(rows), strict=True)
-            return found
+                self._rank(board, shard, query, shard.allowed(where, exclude), where is not None)
+            return list(zip((-board[0]).tolist(), board[1].tolist(), strict=True))
 
-        threads = min(thread_count(), len(shards), 1 + sum(shard.size for shard in shards) // BYTES_A_THREAD)
-        ranked = sorted(row for found in spread(scan, range(threads)) for row in found)[:top_k]
-        return [Hit(key, -loss, Box(*shard.boxes[row].tolist())) for loss, key, row, shard in ranked if -loss >= floor]
+        threads = min(thread_count(), size // BYTES_A_THREAD)
+        ranked = scan(0) if threads < 2 else [hit for found in spread(scan, range(threads)) for hit in found]
+        ranked.sort()
+        return [
+            _new(Hit, (key, -loss, _new(Box, (x, y, width, height))))
+            for loss, (key, x, y, width, height) in ranked[:places]
+            if key != VACANT and -loss >= floor
+        ]
+
+    def _rank(self, board: tuple[Floats, Array], shard: Shard, query: Floats, allowed: Mask, selective: bool) -> None:
+        tables = (*board, shard.keys, shard.owners, shard.boxes)
+        if shard.sketch:
+            if not rank_products(*tables, allowed, selective, query, shard.vectors, *shard.sketch):
+                raise ValueError(f"A query is {shard.vectors.shape[1]} finite numbers.")
+        elif len(rows := np.flatnonzero(allowed[shard.owners])):
+            vectors = shard.vectors if len(rows) == len(shard.vectors) else shard.vectors[rows]
+            rank_scores(*tables, rows, np.array(self._similarity(query, vectors), np.float32))
 
     def _change(self, keys: Sequence[int], new: Sequence[Shard]) -> None:
         if not keys:
             return
         with self._changing:
             shards, gone = list(new), []
-            for shard in self._shards:
+            for shard in self._contents.shards:
                 if entries := shard.find(keys):
                     gone += shard.labels[entries].tolist()
                     shard = shard.without(entries)
@@ -122,10 +131,12 @@ class Index:
                         shard = Shard.merged([shard], sketched=self._cosine)
                 if shard.size:
                     shards.append(shard)
-            if len({shard.vectors.shape[1] for shard in shards if len(shard.vectors)}) > 1:
+            if new and len({shard.vectors.shape[1] for shard in shards if len(shard.vectors)}) > 1:
                 raise ValueError("All vectors of an index must have one length.")
-            self._shards = self._consolidated(shards)
-            self._recount([label for shard in new for label in shard.labels.tolist()], gone)
+            added = [label for shard in new for label in shard.labels.tolist()]
+            count = len(self) + len(added) - len(gone)
+            self._contents = _Contents(self._consolidated(shards), count, sum(shard.size for shard in shards))
+            self._recount(added, gone)
 
     def _consolidated(self, shards: list[Shard]) -> tuple[Shard, ...]:
         """Largest first, with the smallest merged until they are well apart in size."""
@@ -142,7 +153,6 @@ class Index:
 
     def _recount(self, added: Sequence[str | None], gone: Sequence[str | None]) -> None:
         with self._counting:
-            self._count += len(added) - len(gone)
             counts, before = self._label_counts, len(self._label_counts)
             counts.update(added)
             counts.subtract(gone)
@@ -164,17 +174,3 @@ def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
             run, size = [], 0
     if run:
         yield run
-
-
-def _best_rows(shard: Shard, allowed: Array, top_k: int, score: Callable[[Floats], Floats]) -> tuple[Array, Floats]:
-    """As `contenders`, for any way to score."""
-    rows = np.flatnonzero(allowed[shard.owners])
-    if not len(rows):
-        return rows, np.empty(0, np.float32)
-    scores = np.asarray(score(shard.vectors if len(rows) == len(shard.vectors) else shard.vectors[rows]), np.float32)
-    firsts = np.flatnonzero(np.diff(shard.owners[rows], prepend=-1))
-    tops = np.fmax(np.maximum.reduceat(scores, firsts), np.float32(-np.inf))
-    least = np.partition(tops, -top_k)[-top_k] if len(tops) > top_k else -np.inf
-    kept = np.flatnonzero((scores >= least) & (scores == tops.repeat(np.diff(firsts, append=len(rows)))))
-    kept = kept[np.diff(shard.owners[rows[kept]], prepend=-1) != 0]
-    return rows[kept], scores[kept]

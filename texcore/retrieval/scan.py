@@ -1,6 +1,6 @@
-"""Exact search by dot product that reads a quarter of the bytes.
+"""Kernels that rank a shard's rows, among them an exact search by dot product that reads a quarter of the bytes.
 
-Each vector is also held in 8 bits, with the length of its rounding error. That bounds its score from above, so only
+Each vector is also held in 8 bits, with a bound on the rounding error. That bounds its score from above, so only
 vectors that could still be among the best are scored in full.
 """
 
@@ -14,156 +14,248 @@ from numba.extending import intrinsic
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels import inlined, kernel
+from texcore.sparse.lanes import aligned_zeros
 
-STRIDE = 32
-"""Codes are padded to a multiple of this."""
-SLACK = 1e-5
-"""Covers float32 rounding in the bound, relative to the lengths of the vectors."""
+WORDS = 32
+"""Codes are read this many 16-bit words at a time, which is a cache line."""
+ROWS = 4
+"""Rows that are scanned together."""
+AHEAD = 32
+"""How many rows early codes are fetched from memory."""
+SLACK = 1e-6
+"""Covers the rounding of a score to float32, relative to the sum of its terms' sizes."""
+
+VACANT = 2**63 - 1
+
+
+def leaderboard(places: int, least_score: float) -> tuple[Floats, Array]:
+    """The best hits so far as a binary heap, worst first: scores, and rows of a key and its box.
+
+    A place whose key is `VACANT` holds the score that a hit must reach.
+    """
+    scores, hits = np.empty(places, np.float32), np.empty((places, 5), np.int64)
+    scores.fill(max(-3e38, min(least_score, 3e38)))
+    hits.fill(VACANT)
+    return scores, hits
 
 
 class Sketch(NamedTuple):
-    """Row i is `centre + steps[i, 0] * codes[i]`, give or take a vector no longer than `steps[i, 1]`."""
+    """Along each axis a vector is `centre + step * level`, for a level in 16 bits, give or take its rounding.
 
-    centre: Floats
+    A word of `codes` serves two axes: as it stands it is the odd one's level, and shifted up a byte the even one's.
+    So a scan never has to widen bytes.
+    """
+
+    axes: Array
+    """(2, D): the centres and the steps."""
     codes: Array
-    steps: Floats
+    error: float
+    """No row's rounding, in levels, is longer."""
     radius: float
-    """No row's `steps[i, 0] * codes[i]` is longer."""
+    """Nor are any row's levels longer than this."""
 
     @classmethod
     def of(cls, vectors: Floats) -> Self:
-        centre = vectors[:: 1 + len(vectors) // 256].mean(axis=0)
-        shape = (len(vectors), -(-vectors.shape[1] // STRIDE) * STRIDE)
-        spare = np.zeros(shape[0] * shape[1] + 64, np.int8)
-        codes = spare[-spare.ctypes.data % 64 :][: shape[0] * shape[1]].reshape(shape)
-        steps = np.empty((len(vectors), 2), np.float32)
-        return cls(centre, codes, steps, _round(vectors, centre, codes, steps))
+        low, high = vectors.min(axis=0).astype(float), vectors.max(axis=0).astype(float)
+        axes = np.array([(low + high) / 2, (high - low) / (252 * 256) + 1e-30])
+        codes = aligned_zeros((len(vectors), -(-len(low) // (2 * WORDS)) * WORDS), np.int16)
+        return cls(axes, codes, *_round(vectors, axes, codes))
 
     @property
     def nbytes(self) -> int:
-        return self.centre.nbytes + self.codes.nbytes + self.steps.nbytes
+        return self.axes.nbytes + self.codes.nbytes
 
 
-@kernel("f8(f4[:, ::1], f4[::1], i1[:, ::1], f4[:, ::1])", fastmath={"reassoc", "contract"})
-def _round(vectors: Floats, centre: Floats, codes: Array, steps: Floats) -> float:
-    radius = 0.0
+@kernel("UniTuple(f8, 2)(f4[:, ::1], f8[:, ::1], i2[:, ::1])", fastmath={"reassoc", "contract"})
+def _round(vectors: Floats, axes: Array, codes: Array) -> tuple[float, float]:
+    scales, levels, worst, longest = 1 / axes[1], np.zeros(2 * codes.shape[1]), 0.0, 0.0
     for row in range(len(vectors)):
-        peak = np.float32(1e-30)
-        for axis in range(len(centre)):
-            peak = max(peak, abs(vectors[row, axis] - centre[axis]))
-        step, error, kept, whole = np.float64(np.float32(peak / 127)), 0.0, 0.0, 0.0
-        for axis in range(len(centre)):
-            value = np.float64(vectors[row, axis])
-            level = np.rint((value - centre[axis]) / step)
-            codes[row, axis] = np.int32(level)
-            error += (value - centre[axis] - level * step) ** 2
-            kept += level * level
-            whole += value * value
-        length = step * np.sqrt(kept)
-        steps[row, 0], steps[row, 1] = step, np.sqrt(error) + SLACK * (np.sqrt(whole) + length)
-        radius = max(radius, length)
-    return radius
+        for axis in range(len(scales)):
+            levels[axis] = (vectors[row, axis] - axes[0, axis]) * scales[axis]
+        error = length = 0.0
+        for word in range(codes.shape[1]):
+            even, odd = levels[2 * word], levels[2 * word + 1]
+            low = np.rint(even / 256)
+            code = np.rint((odd - low) / 256) * 256 + low
+            codes[row, word] = np.int32(code)
+            error += (even - 256 * low) ** 2 + (odd - code) ** 2
+            length += (256 * low) ** 2 + code**2
+        worst, longest = max(worst, error), max(longest, length)
+    return np.sqrt(worst), np.sqrt(longest)
 
 
-def _emit_dot(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Widen, multiply and add neighbours: the form that LLVM turns into each CPU's own instruction for it."""
-    codes, query = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2))
-    int32, start = ir.IntType(32), builder.gep(codes.data, [builder.mul(values[1], query.nitems)])
-    half = ir.VectorType(int32, STRIDE // 2)
-    sums = cgutils.alloca_once_value(builder, half(None))
+def _emit_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Multiply words and add neighbours: the form that LLVM turns into each CPU's own instruction for it."""
+    codes, query = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1))
+    count, int32 = cgutils.unpack_tuple(builder, codes.shape)[1], ir.IntType(32)
+    words, sums = ir.VectorType(ir.IntType(16), WORDS), ir.VectorType(int32, WORDS // 2)
+    rows, later = (
+        [builder.gep(codes.data, [builder.mul(row, count)]) for row in cgutils.unpack_tuple(builder, value)]
+        for value in values[2:]
+    )
+    totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in rows]
+    address = cgutils.voidptr_t
+    prefetch = builder.module.declare_intrinsic(
+        "llvm.prefetch", [address], ir.FunctionType(ir.VoidType(), [address, *[int32] * 3])
+    )
 
-    def widened(pointer: Any, offset: Any, bits: int) -> Any:
-        narrow = ir.VectorType(ir.IntType(bits), STRIDE)
-        address = builder.bitcast(builder.gep(pointer, [offset]), narrow.as_pointer())
-        return builder.sext(builder.load(address, align=1, typ=narrow), ir.VectorType(int32, STRIDE))
+    def load(start: Any, offset: Any) -> Any:
+        return builder.load(builder.bitcast(builder.gep(start, [offset]), words.as_pointer()), align=2, typ=words)
 
-    count = query.nitems
-    with cgutils.for_range_slice(builder, count.type(0), count, count.type(STRIDE)) as (offset, _):
-        products = builder.mul(widened(start, offset, 8), widened(query.data, offset, 16))
-        pairs = (builder.shuffle_vector(products, products, half(list(range(odd, STRIDE, 2)))) for odd in (0, 1))
-        builder.store(builder.add(builder.load(sums), builder.add(*pairs)), sums)
-    name = f"llvm.vector.reduce.add.v{STRIDE // 2}i32"
-    reduce = cgutils.get_or_insert_function(builder.module, ir.FunctionType(int32, [half]), name)
-    return builder.call(reduce, [builder.load(sums)])
+    def shuffle(a: Any, b: Any, order: Any) -> Any:
+        return builder.shuffle_vector(a, b, ir.VectorType(int32, len(order))(list(order)))
+
+    def products(a: Any, b: Any) -> Any:
+        wide = builder.mul(*(builder.sext(factor, ir.VectorType(int32, WORDS)) for factor in (a, b)))
+        return builder.add(*(shuffle(wide, wide, range(odd, WORDS, 2)) for odd in (0, 1)))
+
+    def folded(a: Any, b: Any) -> Any:
+        """Sums of neighbours: in each four lanes, two from `a` and two from `b`."""
+        evens = [four + lane for four in range(0, WORDS // 2, 4) for lane in (0, 2, WORDS // 2, WORDS // 2 + 2)]
+        return builder.add(shuffle(a, b, evens), shuffle(a, b, [lane + 1 for lane in evens]))
+
+    with cgutils.for_range_slice(builder, count.type(0), count, count.type(WORDS)) as (offset, _):
+        even, odd = load(query.data, offset), load(query.data, builder.add(offset, count))
+        for row, soon, total in zip(rows, later, totals, strict=True):
+            builder.call(
+                prefetch, [builder.bitcast(builder.gep(soon, [offset]), address), int32(0), int32(3), int32(1)]
+            )
+            code = load(row, offset)
+            both = builder.add(products(code, odd), products(builder.shl(code, words([8] * WORDS)), even))
+            builder.store(builder.add(builder.load(total), both), total)
+    a, b, c, d = map(builder.load, totals)
+    dots = folded(folded(a, b), folded(c, d))
+    while (size := dots.type.count) > ROWS:
+        dots = builder.add(shuffle(dots, dots, range(size // 2)), shuffle(dots, dots, range(size // 2, size)))
+    return context.make_tuple(
+        builder, signature.return_type, [builder.extract_element(dots, int32(i)) for i in range(ROWS)]
+    )
 
 
-_dot: Any = intrinsic(lambda context, codes, row, query: (types.int32(codes, types.intp, query), _emit_dot))
+_FOUR_ROWS = types.UniTuple(types.intp, ROWS)
+_dots: Any = intrinsic(
+    lambda context, codes, query, rows, later: (
+        types.UniTuple(types.int32, ROWS)(codes, query, _FOUR_ROWS, _FOUR_ROWS),
+        _emit_dots,
+    )
+)
+"""`_dots(codes, query, rows, later)`: four rows' levels times the query's (2, words). It prefetches the `later` rows."""
 
 
 @inlined
-def _replace_least(heap: Floats, score: np.float32) -> None:
-    """Put `score` in the place of the least of a binary heap."""
-    parent, child = 0, 1
-    while child < len(heap):
-        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
-            child += 1
-        if heap[child] >= score:
-            break
-        heap[parent] = heap[child]
-        parent, child = child, 2 * child + 1
-    heap[parent] = score
+def _worse(score: float, key: int, other_score: float, other_key: int) -> bool:
+    return (score < other_score) | ((score == other_score) & (key > other_key))
+
+
+@inlined
+def _enter(board: Floats, hits: Array, score: float, key: int, boxes: Array, row: int) -> None:
+    """Take the place of the worst on the leaderboard, unless this is worse."""
+    if not _worse(score, key, board[0], hits[0, 0]):
+        parent, child = 0, 1
+        while child < len(board):
+            other = min(child + 1, len(board) - 1)
+            child += _worse(board[other], hits[other, 0], board[child], hits[child, 0])
+            if _worse(score, key, board[child], hits[child, 0]):
+                break
+            board[parent] = board[child]
+            for column in range(5):
+                hits[parent, column] = hits[child, column]
+            parent, child = child, 2 * child + 1
+        board[parent], hits[parent, 0] = score, key
+        for column in range(4):
+            hits[parent, column + 1] = boxes[row, column]
+
+
+@kernel("void(f4[::1], i8[:, ::1], i8[::1], i4[::1], i4[:, ::1], i8[::1], f4[::1])")
+def rank_scores(
+    board: Floats, hits: Array, keys: Array, owners: Array, boxes: Array, rows: Array, scores: Floats
+) -> None:
+    """Enter each owner's best of these rising rows on a `leaderboard`."""
+    best = 0
+    for index in range(len(rows)):
+        if scores[index] > scores[best] or np.isnan(scores[best]):
+            best = index
+        if index + 1 == len(rows) or owners[rows[index + 1]] != owners[rows[index]]:
+            if not np.isnan(scores[best]):
+                _enter(board, hits, scores[best], keys[owners[rows[best]]], boxes, rows[best])
+            best = index + 1
 
 
 @kernel(
-    "Tuple((i4[::1], f4[::1]))(f4[::1], f4[:, ::1], i4[::1], b1[::1], f4[::1], f4[::1], i1[:, ::1], f4[:, ::1], f8)",
+    "b1(f4[::1], i8[:,::1], i8[::1], i4[::1], i4[:,::1], b1[::1], b1, f4[::1], f4[:,::1], f8[:,::1], i2[:,::1], f8, f8)",
     fastmath={"reassoc", "contract"},
 )
-def contenders(
+def rank_products(
+    board: Floats,
+    hits: Array,
+    keys: Array,
+    owners: Array,
+    boxes: Array,
+    allowed: Mask,
+    selective: bool,
     query: Floats,
     vectors: Floats,
-    owners: Array,
-    allowed: Mask,
-    best: Floats,
-    centre: Floats,
+    axes: Array,
     codes: Array,
-    steps: Floats,
+    error: float,
     radius: float,
-) -> tuple[Array, Floats]:
-    """The best row of each allowed owner that ranks among `best`, with its score.
+) -> bool:
+    """Enter each allowed owner's best row on a `leaderboard`. False if the query does not suit the vectors.
 
-    `best` is a heap of the top scores so far, which is updated. An owner's rows are adjacent. The rest is a `Sketch`.
+    `selective` says that many owners are not allowed. The last four are a `Sketch`.
     """
-    peak, spread, length, offset, missed = 1e-30, 0.0, 0.0, 0.0, 0.0
+    if len(query) != vectors.shape[1]:
+        return False
+    offset, size, spread, length = 0.0, 0.0, 1e-300, 0.0
     for axis in range(len(query)):
-        value = np.float64(query[axis])
-        peak, spread, length = max(peak, abs(value)), spread + abs(value), length + value * value
-        offset += value * centre[axis]
-    unit = max(peak / 32767, spread / 2**23)  # so that no sum overflows 32 bits
-    levels = np.zeros(codes.shape[1], np.int16)
+        centred, stepped = query[axis] * axes[0, axis], query[axis] * axes[1, axis]
+        offset, size, spread, length = offset + centred, size + abs(centred), spread + abs(stepped), length + stepped**2
+    if not np.isfinite(spread):
+        return False
+    scale = 32000 / spread  # rounding at most doubles a level, so no sum overflows 32 bits
+    levels, missed = np.zeros((2, codes.shape[1]), np.int16), 0.0
     for axis in range(len(query)):
-        levels[axis] = np.rint(query[axis] / unit)
-        missed += (query[axis] - unit * levels[axis]) ** 2
-    scale, reach, offset = np.float32(unit), np.float32(np.sqrt(length)), offset + np.sqrt(missed) * radius
+        level = query[axis] * axes[1, axis] * scale
+        levels[axis & 1, axis >> 1] = np.rint(level)
+        missed += (level - np.rint(level)) ** 2
+    # A row's score is at most `(dot + margin) / scale`.
+    margin = (offset + np.sqrt(length) * error + SLACK * (size + 32768 * spread)) * scale + np.sqrt(missed) * radius
 
-    rows, scores, count = np.empty(len(owners), np.int32), np.empty(len(owners), np.float32), 0
-    for row in range(len(owners)):
-        rows[np.uintp(count)] = row
-        count += allowed[np.uintp(owners[row])]
+    count = len(owners)
+    rows = np.empty(count + AHEAD + ROWS, np.int32)
+    if selective:
+        count = 0
+        for row in range(len(owners)):
+            rows[np.uintp(count)] = row
+            count += allowed[np.uintp(owners[row])]
+    else:
+        for row in range(count):
+            rows[row] = row
+    rows[count : count + AHEAD + ROWS] = 0
 
-    found, needed = 0, np.float32(best[0] - offset)
-    for index in range(count):
-        at = np.uintp(rows[index])
-        if np.float32(_dot(codes, at, levels)) * scale * steps[at, 0] + reach * steps[at, 1] < needed:
+    best, best_score, needed = -1, np.float32(0), board[0] * scale - margin
+    for first in range(0, count, ROWS):
+        now, soon = _four(rows, first), _four(rows, first + AHEAD)
+        dots = _dots(codes, levels, now, soon)
+        if max(dots) < needed:
             continue
-        exact = 0.0
-        for axis in range(len(query)):
-            exact += np.float64(query[axis]) * vectors[at, axis]
-        score = np.float32(exact)
-        if score < best[0]:
-            continue
-        if not found or owners[rows[found - 1]] != owners[at]:
-            if found:  # an owner joins the heap only once its best row is known
-                _replace_least(best, max(best[0], scores[found - 1]))
-                needed = np.float32(best[0] - offset)
-            found += 1
-        elif score <= scores[found - 1]:
-            continue
-        rows[found - 1], scores[found - 1] = at, score
-    if found:
-        _replace_least(best, max(best[0], scores[found - 1]))
+        for lane in range(min(ROWS, count - first)):
+            row = now[lane]
+            if dots[lane] < needed or not allowed[owners[row]]:
+                continue
+            exact = 0.0
+            for axis in range(len(query)):
+                exact += np.float64(query[axis]) * vectors[np.uintp(row), axis]
+            if best >= 0 and owners[best] != owners[row]:
+                _enter(board, hits, best_score, keys[owners[best]], boxes, best)
+                best, needed = -1, board[0] * scale - margin
+            if best < 0 or np.float32(exact) > best_score:
+                best, best_score = row, np.float32(exact)
+    if best >= 0:
+        _enter(board, hits, best_score, keys[owners[best]], boxes, best)
+    return True
 
-    count = 0
-    for index in range(found):
-        rows[count], scores[count] = rows[index], scores[index]
-        count += scores[index] >= best[0]
-    return rows[:count].copy(), scores[:count].copy()
+
+@inlined
+def _four(rows: Array, first: int) -> tuple[Any, ...]:
+    return rows[np.uintp(first)], rows[np.uintp(first + 1)], rows[np.uintp(first + 2)], rows[np.uintp(first + 3)]

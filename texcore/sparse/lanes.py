@@ -8,15 +8,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from texcore.arrays import Array
+
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
+    """A matrix that starts on a cache line, so that vector loads do not straddle two."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]

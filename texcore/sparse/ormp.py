@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from texcore.arrays import Array, Floats
 from texcore.parallel import serialise_blas, spread, thread_count
-from texcore.sparse.lanes import LANES
+from texcore.sparse.lanes import LANES, aligned_zeros
 from texcore.sparse.pursuit import pursue
 
 LEAST_BLOCKS_A_TASK = 1024
@@ -51,9 +51,7 @@ class Frame:
 
 
 def _padded(matrix: Array) -> Floats:
-    """A float32 copy that starts on a cache line, with zeros on the right up to a whole number of vectors."""
-    height, width = len(matrix), -(-matrix.shape[1] // LANES) * LANES
-    spare = np.zeros(height * width + 16, np.float32)
-    padded = spare[-spare.ctypes.data % 64 // 4 :][: height * width].reshape(height, width)
+    """A float32 copy with zeros on the right, up to a whole number of vectors."""
+    padded = aligned_zeros((len(matrix), -(-matrix.shape[1] // LANES) * LANES), np.float32)
     padded[:, : matrix.shape[1]] = matrix
     return padded
