@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels import inlined, kernel
-from texcore.sparse.lanes import aligned_zeros
+from texcore.sparse.lanes import aligned_zeros, shuffle
 
 WORDS = 32
 """Codes are read this many 16-bit words at a time, which is a cache line."""
@@ -102,17 +102,14 @@ def _emit_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     def load(start: Any, offset: Any) -> Any:
         return builder.load(builder.bitcast(builder.gep(start, [offset]), words.as_pointer()), align=2, typ=words)
 
-    def shuffle(a: Any, b: Any, order: Any) -> Any:
-        return builder.shuffle_vector(a, b, ir.VectorType(int32, len(order))(list(order)))
-
     def products(a: Any, b: Any) -> Any:
         wide = builder.mul(*(builder.sext(factor, ir.VectorType(int32, WORDS)) for factor in (a, b)))
-        return builder.add(*(shuffle(wide, wide, range(odd, WORDS, 2)) for odd in (0, 1)))
+        return builder.add(*(shuffle(builder, wide, wide, range(odd, WORDS, 2)) for odd in (0, 1)))
 
     def folded(a: Any, b: Any) -> Any:
         """Sums of neighbours: in each four lanes, two from `a` and two from `b`."""
         evens = [four + lane for four in range(0, WORDS // 2, 4) for lane in (0, 2, WORDS // 2, WORDS // 2 + 2)]
-        return builder.add(shuffle(a, b, evens), shuffle(a, b, [lane + 1 for lane in evens]))
+        return builder.add(shuffle(builder, a, b, evens), shuffle(builder, a, b, [lane + 1 for lane in evens]))
 
     with cgutils.for_range_slice(builder, count.type(0), count, count.type(WORDS)) as (offset, _):
         even, odd = load(query.data, offset), load(query.data, builder.add(offset, count))
@@ -126,7 +123,9 @@ def _emit_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     a, b, c, d = map(builder.load, totals)
     dots = folded(folded(a, b), folded(c, d))
     while (size := dots.type.count) > ROWS:
-        dots = builder.add(shuffle(dots, dots, range(size // 2)), shuffle(dots, dots, range(size // 2, size)))
+        dots = builder.add(
+            shuffle(builder, dots, dots, range(size // 2)), shuffle(builder, dots, dots, range(size // 2, size))
+        )
     return context.make_tuple(
         builder, signature.return_type, [builder.extract_element(dots, int32(i)) for i in range(ROWS)]
     )

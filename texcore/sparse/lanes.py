@@ -1,11 +1,12 @@
-"""A float32 vector register as a value in kernels, for loops that LLVM will not vectorise or keeps narrow.
+"""Vector registers as values in kernels, for loops that LLVM will not vectorise or keeps narrow.
 
-It is plain LLVM vector code, so it compiles for any CPU. Nothing checks bounds. Numba's cache does not see this file:
+A tile is `BATCH` rows of `LANES` float32 numbers, one register a row. It is plain LLVM vector code, so it compiles for
+any CPU. Arrays are contiguous, indices are flat, and nothing checks bounds. Numba's cache does not see this file:
 after a change here, touch `pursuit.py`.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from numba.extending import intrinsic, models, overload, register_model
 from texcore.arrays import Array
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 16 if "+avx512f" in _FEATURES else 8
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+BATCH = 8
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_ROW = ir.VectorType(ir.FloatType(), LANES)
 
 
 def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
@@ -29,85 +31,147 @@ def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
     return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
-    """Numba's name for `_VECTOR`."""
+def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
+    """Emit a choice of lanes from two vectors laid end to end."""
+    order = list(order)
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
-_lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+class _Tile(types.Type):  # type: ignore[misc]
+    """Numba's name for a tile."""
 
 
-def _operation(signature: Any, emit: Callable[..., Any]) -> Any:
-    """A function for kernels, from `emit(builder, *values)`."""
-
-    def typed(context: Any, *arguments: Any) -> Any:
-        packed = signature.return_type(types.StarArgTuple(signature.args))
-        return packed, lambda _, builder, __, values: emit(builder, *cgutils.unpack_tuple(builder, values[0]))
-
-    return intrinsic(typed)
+_tile, _floats, _index = _Tile("tile"), types.float32[::1], types.intp
+register_model(_Tile)(lambda manager, kind: models.PrimitiveModel(manager, kind, ir.ArrayType(_ROW, BATCH)))
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, flags: tuple[str, ...] = ()) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, values, fastmath=flags)
+def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function for kernels out of one that emits its code. That sees tiles as lists, and arrays as pointers."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = []
+            for kind, value in zip(parameters, cgutils.unpack_tuple(builder, packed[0]), strict=True):
+                if isinstance(kind, types.Array):
+                    value = context.make_array(kind)(context, builder, value).data
+                values.append(cgutils.unpack_tuple(builder, value) if kind == _tile else value)
+            emitted = emit(builder, *values)
+            return cgutils.pack_array(builder, emitted) if result == _tile else emitted
+
+        def typed(context: Any, *arguments: Any) -> Any:
+            return result(types.StarArgTuple(parameters)), lower
+
+        return intrinsic(typed)
+
+    return decorate
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+def _places(builder: Any, array: Any, start: Any, stride: Any) -> list[Any]:
+    return [builder.gep(array, [builder.add(start, builder.mul(stride, stride.type(row)))]) for row in range(BATCH)]
 
 
-def _load(context: Any, array: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4, typ=_VECTOR)
-
-    return _lanes(array, types.intp), emit
+def _read(builder: Any, place: Any) -> Any:
+    return builder.load(builder.bitcast(place, _ROW.as_pointer()), align=4, typ=_ROW)
 
 
-def _store(context: Any, array: Any, start: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
-
-    return types.none(array, types.intp, _lanes), emit
+def _write(builder: Any, place: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=4)
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+def _repeated(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_ROW(None), number, ir.IntType(32)(0))
+    return shuffle(builder, first, first, [0] * LANES)
 
 
-load: Any = intrinsic(_load)
-"""`load(array, start)`: the lanes from a flat index of a contiguous float32 array."""
-store: Any = intrinsic(_store)
-"""`store(array, start, lanes)`"""
-splat = _operation(_lanes(types.float32), _splat)
-"""One number in every lane."""
-counting = _operation(_lanes(), lambda builder: _VECTOR([float(lane) for lane in range(LANES)]))
-"""0, 1, 2…"""
-multiply_add = _operation(_lanes(*[_lanes] * 3), lambda builder, *values: _call(builder, "fmuladd", _VECTOR, *values))
-if_greater = _operation(
-    _lanes(*[_lanes] * 4), lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered(">", a, b), yes, no)
-)
-"""`if_greater(a, b, yes, no)`, lane by lane."""
-largest = _operation(
-    types.float32(_lanes),
-    lambda builder, value: _call(builder, "vector.reduce.fmax", ir.FloatType(), value, flags=("nnan", "nsz")),
-)
-"""No lane may be NaN."""
-total = _operation(
-    types.float32(_lanes),
-    lambda builder, value: _call(
-        builder, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(-0.0), value, flags=("reassoc",)
-    ),
-)
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
-    apply = _operation(_lanes(_lanes, _lanes), lambda builder, a, b: getattr(builder, instruction)(a, b))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None)
+def _reduce_rows(builder: Any, rows: list[Any], combine: Callable[[Any, Any], Any], array: Any) -> None:
+    """Combine neighbours until one number is left of each row, so that the rows share the shuffles."""
+    while len(rows) * (size := rows[0].type.count) > BATCH:
+        pairs = zip(rows[::2], rows[1::2] or rows, strict=True)
+        end = size * min(2, len(rows))
+        rows = [combine(*(shuffle(builder, a, b, range(odd, end, 2)) for odd in (0, 1))) for a, b in pairs]
+    for number, vector in enumerate(rows):
+        _write(builder, builder.gep(array, [ir.IntType(32)(number * size)]), vector)
 
 
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+@_operation(_tile, types.float32)
+def splat(builder: Any, number: Any) -> Any:
+    """One number everywhere."""
+    return [_repeated(builder, number)] * BATCH
+
+
+@_operation(_tile)
+def counting(builder: Any) -> Any:
+    """0, 1, 2… along each row."""
+    return [_ROW([float(lane) for lane in range(LANES)])] * BATCH
+
+
+@_operation(_tile, _floats, _index, _index)
+def load(builder: Any, array: Any, start: Any, stride: Any) -> Any:
+    """Row r is the numbers from `start + r * stride` on."""
+    return [_read(builder, place) for place in _places(builder, array, start, stride)]
+
+
+@_operation(_tile, _floats, _index, _index)
+def load_each(builder: Any, array: Any, start: Any, stride: Any) -> Any:
+    """Row r is the number at `start + r * stride`, in every lane."""
+    return [_repeated(builder, builder.load(place)) for place in _places(builder, array, start, stride)]
+
+
+@_operation(_tile, _floats, _index, types.intp[::1])
+def load_at(builder: Any, array: Any, start: Any, offsets: Any) -> Any:
+    """Row r is the numbers from `start + offsets[r]` on."""
+    places = _places(builder, offsets, start.type(0), start.type(1))
+    return [_read(builder, builder.gep(builder.gep(array, [start]), [builder.load(place)])) for place in places]
+
+
+@_operation(types.none, _floats, _index, _tile)
+def store(builder: Any, array: Any, start: Any, tile: Any) -> None:
+    """The rows end to end."""
+    for place, row in zip(_places(builder, array, start, start.type(LANES)), tile, strict=True):
+        _write(builder, place, row)
+
+
+@_operation(types.none, _floats, _tile)
+def store_maxima(builder: Any, array: Any, tile: Any) -> None:
+    _reduce_rows(builder, tile, lambda a, b: _greater(builder, a, b), array)
+
+
+@_operation(types.none, _floats, _tile)
+def store_sums(builder: Any, array: Any, tile: Any) -> None:
+    _reduce_rows(builder, tile, builder.fadd, array)
+
+
+def _by_row(emit: Callable[..., Any], tiles: int) -> Any:
+    def each_row(builder: Any, *values: Any) -> Any:
+        return [emit(builder, *rows) for rows in zip(*values, strict=True)]
+
+    return _operation(_tile, *[_tile] * tiles)(each_row)
+
+
+def _multiply_add(builder: Any, *rows: Any) -> Any:
+    kind = ir.FunctionType(_ROW, [_ROW] * 3)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), rows)
+
+
+multiply_add = _by_row(_multiply_add, 3)
+"""`a * b + c`"""
+multiply_subtract = _by_row(lambda builder, a, b, c: _multiply_add(builder, builder.fneg(a), b, c), 3)
+"""`c - a * b`"""
+greater = _by_row(_greater, 2)
+"""`a if a > b else b`"""
+if_greater = _by_row(lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered(">", a, b), yes, no), 4)
+"""`yes if a > b else no`"""
+
+
+def _define(symbol: Callable[[Any, Any], Any], emit: Callable[..., Any]) -> None:
+    apply = _by_row(emit, 2)
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _tile else None)
+
+
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)

@@ -32,26 +32,26 @@ class Frame:
     def __init__(self, atoms: Array) -> None:
         serialise_blas()
         exact = atoms.astype(float)
-        self._rows, self._columns, self._gram = _padded(atoms), _padded(atoms.T), _padded(exact @ exact.T)
+        self._size, self._tables = atoms.shape[1], [_padded(table) for table in (atoms, atoms.T, exact @ exact.T)]
 
     def code(self, blocks: Array, sparsity: int) -> Code:
         """Approximate the rows of (blocks, pixels) with `sparsity` atoms each, on all cores."""
-        if blocks.shape[1:] != self._columns.shape[:1] or sparsity < 1:
-            raise ValueError(f"Blocks need {len(self._columns)} pixels each, and at least one atom.")
+        if blocks.shape[1:] != (self._size,) or sparsity < 1:
+            raise ValueError(f"Blocks need {self._size} pixels each, and at least one atom.")
         blocks, shape = np.require(blocks, np.float32, "CW"), (len(blocks), sparsity)
         code = Code(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(len(blocks), np.float32))
         step = min(MOST_BLOCKS_A_TASK, max(LEAST_BLOCKS_A_TASK, -(-len(blocks) // thread_count())))
 
         def code_some(start: int) -> None:
             some = slice(start, start + step)
-            pursue(blocks[some], self._rows, self._columns, self._gram, *(output[some] for output in code))
+            pursue(blocks[some].ravel(), self._size, *self._tables, *(output[some] for output in code))
 
         spread(code_some, range(0, len(blocks), step))
         return code
 
 
 def _padded(matrix: Array) -> Floats:
-    """A float32 copy with zeros on the right, up to a whole number of vectors."""
+    """A flat float32 copy with zeros on the right, up to a whole number of vectors."""
     padded = aligned_zeros((len(matrix), -(-matrix.shape[1] // LANES) * LANES), np.float32)
     padded[:, : matrix.shape[1]] = matrix
-    return padded
+    return padded.ravel()

@@ -1,7 +1,7 @@
-"""The ORMP kernel. Atoms lie along vector lanes, and a few blocks advance together so that their waits overlap.
+"""The ORMP kernel. It works on tiles: a batch of blocks down, and a vector of atoms across.
 
 For each block it keeps, for every atom, the `correlation` with the residual and the squared length that is `outside`
-the span of the chosen atoms. Choosing an atom adds one direction to that span; every atom's `component` along it comes
+the span of the chosen atoms. Choosing an atom adds one direction to that span; every atom's component along it comes
 from the Gram matrix, so only the first step multiplies by the frame.
 """
 
@@ -11,9 +11,23 @@ import numpy as np
 
 from texcore.arrays import Array, Floats
 from texcore.kernels import inlined, kernel
-from texcore.sparse.lanes import LANES, counting, if_greater, largest, load, multiply_add, splat, store, total
+from texcore.sparse.lanes import (
+    BATCH,
+    LANES,
+    counting,
+    greater,
+    if_greater,
+    load,
+    load_at,
+    load_each,
+    multiply_add,
+    multiply_subtract,
+    splat,
+    store,
+    store_maxima,
+    store_sums,
+)
 
-BATCH = 8
 LEAST_OUTSIDE = np.float32(1e-6)
 """An atom with less squared length than this outside the span is inside it, as far as float32 can tell."""
 
@@ -26,112 +40,110 @@ def _scratch(size: int) -> Floats:
 
 
 @inlined
-def _correlate(batch: Floats, depth: int, columns: Floats, correlation: Floats) -> None:
-    """The batch times the frame, with a running sum for each of the eight blocks in a register."""
-    size, width = columns.shape
-    for atom in range(0, width, LANES):
-        a = b = c = d = e = f = g = h = splat(0)
-        for pixel in range(size):
-            values = load(columns, pixel * width + atom)
-            a = multiply_add(values, splat(batch[np.uintp(pixel)]), a)
-            b = multiply_add(values, splat(batch[np.uintp(pixel + depth)]), b)
-            c = multiply_add(values, splat(batch[np.uintp(pixel + 2 * depth)]), c)
-            d = multiply_add(values, splat(batch[np.uintp(pixel + 3 * depth)]), d)
-            e = multiply_add(values, splat(batch[np.uintp(pixel + 4 * depth)]), e)
-            f = multiply_add(values, splat(batch[np.uintp(pixel + 5 * depth)]), f)
-            g = multiply_add(values, splat(batch[np.uintp(pixel + 6 * depth)]), g)
-            h = multiply_add(values, splat(batch[np.uintp(pixel + 7 * depth)]), h)
-        for block, sums in enumerate((a, b, c, d, e, f, g, h)):
-            store(correlation, block * width + atom, sums)
+def _cell(block: int, atom: int) -> np.uintp:
+    """Where an array of tiles holds that block's number for that atom."""
+    return np.uintp((atom & -LANES) * BATCH + block * LANES + (atom & LANES - 1))
 
 
 @inlined
 def _keep_best(gain: Any, atom: int, best: Any, where: Any) -> tuple[Any, Any]:
-    """Each lane's greatest gain so far, and minus the first atom of the vector that had it."""
-    return if_greater(gain, best, gain, best), if_greater(gain, best, splat(-atom), where)
+    """Each lane's greatest gain so far, and minus the first atom of the tile that had it."""
+    return greater(gain, best), if_greater(gain, best, splat(-atom), where)
 
 
-@inlined
-def _best_atom(best: Any, where: Any) -> int:
-    """The first of the atoms that have the greatest gain."""
-    return int(-largest(if_greater(splat(largest(best)), best, splat(-1e9), where - counting())))
-
-
-@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], i4[:, ::1], f4[:, ::1], f4[::1])")
+@kernel("void(f4[::1], i8, f4[::1], f4[::1], f4[::1], i4[:, ::1], f4[:, ::1], f4[::1])")
 def pursue(
-    blocks: Floats, rows: Floats, columns: Floats, gram: Floats, chosen: Array, weights: Floats, errors: Floats
+    blocks: Floats,
+    size: int,
+    rows: Floats,
+    columns: Floats,
+    gram: Floats,
+    chosen: Array,
+    weights: Floats,
+    errors: Floats,
 ) -> None:
     """Fill `chosen` and `weights` (blocks, sparsity), and `errors`, the squared norms of the residuals.
 
-    `rows` (atoms, pixels), `columns` (pixels, atoms) and `gram` (atoms, atoms) are padded on the right with zeros
-    to whole vectors.
+    The inputs are flattened: `blocks` (blocks, size), `rows` (atoms, size), `columns` (size, atoms) and `gram`
+    (atoms, atoms). The last three are padded on the right with zeros to whole vectors.
     """
-    count, size = blocks.shape
-    depth, width, sparsity = rows.shape[1], columns.shape[1], chosen.shape[1]
-    batch, correlation, outside = _scratch(BATCH * depth), _scratch(BATCH * width), _scratch(BATCH * width)
-    components = _scratch(BATCH * sparsity * width)
-    picks = np.zeros((BATCH, sparsity), np.uintp)
-    scales = np.zeros((BATCH, sparsity), np.float32)
-    amounts = np.zeros((BATCH, sparsity), np.float32)
+    count, sparsity = chosen.shape
+    depth, width = size + -size % LANES, len(columns) // size
+    batch, correlation, outside = _scratch(BATCH * size + LANES), _scratch(BATCH * width), _scratch(BATCH * width)
+    components, found = _scratch(sparsity * BATCH * width), _scratch(BATCH)
+    # These go by step, then block. `shared` is a chosen atom's component along each earlier direction.
+    scales, amounts, shared = _scratch(sparsity * BATCH), _scratch(sparsity * BATCH), _scratch(sparsity**2 * BATCH)
+    picks, offsets = np.zeros((sparsity, BATCH), np.intp), np.zeros(BATCH, np.intp)
+
     for first in range(0, count, BATCH):
         present = min(BATCH, count - first)
-        for block in range(present):
+        for index in range(present * size):
+            batch[index] = blocks[np.uintp(first * size + index)]
+        for atom in range(0, width, LANES):
+            match = splat(0)
             for pixel in range(size):
-                batch[np.uintp(block * depth + pixel)] = blocks[np.uintp(first + block), pixel]
-        _correlate(batch, depth, columns, correlation)
-
-        for block in range(present):
-            best = where = splat(0)
-            for atom in range(0, width, LANES):
-                match = load(correlation, block * width + atom)
-                best, where = _keep_best(match * match, atom, best, where)
-            picks[block, 0] = _best_atom(best, where)
+                match = multiply_add(load(columns, pixel * width + atom, 0), load_each(batch, pixel, size), match)
+            store(correlation, atom * BATCH, match)
+        best = where = splat(0)
+        for atom in range(0, width, LANES):
+            match = load(correlation, atom * BATCH, LANES)
+            best, where = _keep_best(match * match, atom, best, where)
 
         for step in range(sparsity):
-            for block in range(present):
-                at = block * width + np.intp(picks[block, step])
-                length = outside[np.uintp(at)] if step else np.float32(1)
-                scales[block, step] = np.float32(1) / np.sqrt(length) if length > LEAST_OUTSIDE else np.float32(0)
-                amounts[block, step] = correlation[np.uintp(at)] * scales[block, step]
+            store_maxima(found, best)
+            store_maxima(found, if_greater(load_each(found, 0, 1), best, splat(-1e9), where - counting()))
+            for block in range(BATCH):
+                pick = picks[step, block] = np.intp(-found[block])
+                offsets[block], cell, own = pick * width, _cell(block, pick), np.uintp(step * BATCH + block)
+                length = outside[cell] if step else np.float32(1)
+                scales[own] = np.float32(length > LEAST_OUTSIDE) / np.sqrt(max(length, LEAST_OUTSIDE))
+                amounts[own] = correlation[cell] * scales[own]
+            for earlier in range(step):
+                for block in range(BATCH):
+                    component = components[np.uintp(earlier * BATCH * width) + _cell(block, picks[step, block])]
+                    shared[np.uintp((step * sparsity + earlier) * BATCH + block)] = component
             if step == sparsity - 1:
                 break
-            for block in range(present):
-                pick, own, past = np.intp(picks[block, step]), block * width, block * sparsity * width
-                scale, amount = splat(scales[block, step]), splat(-amounts[block, step])
-                best = where = splat(0)
-                for atom in range(0, width, LANES):
-                    along = load(gram, pick * width + atom)
-                    for earlier in range(step):
-                        start = past + earlier * width
-                        shared = splat(-components[np.uintp(start + pick)])
-                        along = multiply_add(shared, load(components, start + atom), along)
-                    along = along * scale
-                    match = multiply_add(amount, along, load(correlation, own + atom))
-                    left = multiply_add(splat(0) - along, along, load(outside, own + atom) if step else splat(1))
-                    store(components, past + step * width + atom, along)
-                    store(correlation, own + atom, match)
-                    store(outside, own + atom, left)
-                    left = if_greater(left, splat(LEAST_OUTSIDE), left, splat(LEAST_OUTSIDE))
-                    best, where = _keep_best(match * match / left, atom, best, where)
-                picks[block, step + 1] = _best_atom(best, where)
+            best = where = splat(0)
+            for atom in range(0, width, LANES):
+                along = load_at(gram, atom, offsets)
+                for earlier in range(step):
+                    overlap = load_each(shared, (step * sparsity + earlier) * BATCH, 1)
+                    along = multiply_subtract(overlap, load(components, (earlier * width + atom) * BATCH, LANES), along)
+                along = along * load_each(scales, step * BATCH, 1)
+                store(components, (step * width + atom) * BATCH, along)
+                left = multiply_subtract(along, along, load(outside, atom * BATCH, LANES) if step else splat(1))
+                store(outside, atom * BATCH, left)
+                match = load(correlation, atom * BATCH, LANES)
+                match = multiply_subtract(load_each(amounts, step * BATCH, 1), along, match)
+                store(correlation, atom * BATCH, match)
+                best, where = _keep_best(match * match / greater(left, splat(LEAST_OUTSIDE)), atom, best, where)
 
         # Back-substitution turns amounts along the directions into weights of the atoms.
         for step in range(sparsity - 1, -1, -1):
-            for block in range(present):
-                weight = amounts[block, step]
-                for later in range(step + 1, sparsity):
-                    at = (block * sparsity + step) * width + np.intp(picks[block, later])
-                    weight -= components[np.uintp(at)] * amounts[block, later]
-                amounts[block, step] = weights[np.uintp(first + block), step] = weight * scales[block, step]
-                chosen[np.uintp(first + block), step] = picks[block, step]
+            for block in range(BATCH):
+                amounts[np.uintp(step * BATCH + block)] *= scales[np.uintp(step * BATCH + block)]
+            for earlier in range(step):
+                for block in range(BATCH):
+                    component = shared[np.uintp((step * sparsity + earlier) * BATCH + block)]
+                    amounts[np.uintp(earlier * BATCH + block)] -= component * amounts[np.uintp(step * BATCH + block)]
 
         # The residual is formed outright: a difference of energies would lose a smooth block's to rounding.
+        squares = splat(0)
+        for pixel in range(0, depth, LANES):
+            residual = if_greater(splat(size - pixel), counting(), load(batch, pixel, size), splat(0))
+            for step in range(sparsity):
+                for block in range(BATCH):
+                    offsets[block] = picks[step, block] * depth
+                residual = multiply_subtract(
+                    load_each(amounts, step * BATCH, 1), load_at(rows, pixel, offsets), residual
+                )
+            squares = multiply_add(residual, residual, squares)
+        store_sums(found, squares)
+
+        for step in range(sparsity):
+            for block in range(present):
+                chosen[np.uintp(first + block), step] = picks[step, block]
+                weights[np.uintp(first + block), step] = amounts[np.uintp(step * BATCH + block)]
         for block in range(present):
-            squares = splat(0)
-            for pixel in range(0, depth, LANES):
-                residual = load(batch, block * depth + pixel)
-                for step in range(sparsity):
-                    values = load(rows, np.intp(picks[block, step]) * depth + pixel)
-                    residual = multiply_add(splat(-amounts[block, step]), values, residual)
-                squares = multiply_add(residual, residual, squares)
-            errors[np.uintp(first + block)] = total(squares)
+            errors[np.uintp(first + block)] = found[block]
