@@ -6,7 +6,6 @@ import importlib
 import multiprocessing
 import os
 import platform
-import resource
 import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from llvmlite.binding import get_host_cpu_name
 
-from benchmarks.harness import Row
+from benchmarks.harness import Row, peak_megabytes
 from texcore.parallel import thread_count
 
 THREAD_SETTINGS = ("TEXCORE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -38,8 +37,8 @@ def duration(seconds: float | None) -> str:
 
 def line(name: str, row: Row) -> str:
     ratio = f"{row.peer_seconds / row.seconds:.1f}×" if row.peer_seconds else ""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    cells = (name, row.case, duration(row.seconds), row.peer, duration(row.peer_seconds), ratio, f"{peak / 1e6:.0f}")
+    peak = f"{peak_megabytes():.0f}"
+    cells = (name, row.case, duration(row.seconds), row.peer, duration(row.peer_seconds), ratio, peak)
     return f"| {' | '.join(cells)} | {row.note} |"
 
 

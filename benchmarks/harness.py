@@ -1,5 +1,7 @@
 """What a benchmark reports, and how it times things."""
 
+import resource
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +14,11 @@ class Row:
     peer: str = ""
     peer_seconds: float | None = None
     note: str = ""
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def best_times(*works: Callable[[], object], rounds: int = 5, calls: int = 1) -> list[float]:

@@ -33,7 +33,10 @@ MOST_REFERENCES_A_CLASS = 256
 MOST_PIXELS_A_TASK = 4096
 PRODUCTS_A_TASK = 2_000_000_000
 """A task codes fewer pixels under a big model, so that progress is reported often."""
+PRODUCTS_A_THREAD = 50_000_000
+"""Less work than this does not repay waking a thread."""
 POTTS_CLIP = 3.0
+"""The most by which one pixel can favour a class."""
 
 
 class FtcmParams(Params):
@@ -47,6 +50,8 @@ class FtcmParams(Params):
     """Training blocks for each class."""
     rounds: int = Field(40, ge=1, le=500)
     """Updates of each frame."""
+    accelerated: bool = False
+    """Design frames sooner and to a lower residual than the paper's rounds do, at some cost in telling classes apart."""
 
     @model_validator(mode="after")
     def _sparse(self) -> Self:
@@ -60,7 +65,7 @@ class FtcmSegmentParams(Params):
     """The least smoothed cost, as in the paper, or the least total of costs and boundary length."""
     sigma: float = Field(10.0, ge=0, le=64)
     """For `gaussian`: the standard deviation of the smoothing, in pixels."""
-    smoothness: float = Field(8.0, ge=0, le=1000)
+    smoothness: float = Field(1.5, ge=0, le=1000)
     """For `potts`: the price of a pixel of boundary."""
     nonlinearity: Nonlinearity = "log"
     """What turns a block's squared residual into its cost."""
@@ -84,6 +89,7 @@ class Ftcm:
 
     def __init__(self, arrays: Arrays, params: FtcmParams) -> None:
         self._frames, self._params = [Frame(atoms) for atoms in arrays["frames"]], params
+        self._typical = np.median(arrays["typical"], axis=0)
         self._products_a_block = arrays["frames"].size * params.sparsity
 
     def examine(self, region: Region) -> Evidence:
@@ -96,7 +102,8 @@ class Ftcm:
         blocks = sample_blocks(region, side, BLOCKS_A_REGION)
         if not len(blocks):
             raise too_small(f"one whole block of {side}×{side} pixels")
-        groups = np.array_split(np.arange(len(self._frames)), min(thread_count(), len(self._frames)))
+        threads = min(thread_count(), len(self._frames), 1 + len(blocks) * self._products_a_block // PRODUCTS_A_THREAD)
+        groups = np.array_split(np.arange(len(self._frames)), threads)
         errors = np.concatenate(spread(lambda group: self._errors(blocks, group.tolist()), groups))
         costs: Floats = block_costs(errors, blocks, "log").mean(axis=1)
         return costs
@@ -112,11 +119,19 @@ class Ftcm:
 
     def segment(self, region: Region, params: FtcmSegmentParams, progress: Progress) -> PixelLabels:
         costs = self._pixel_costs(region, params.nonlinearity, portion(progress, 0, 0.8))
+        if params.nonlinearity != "log":
+            costs /= self._cost_unit(params.nonlinearity)
         if params.labelling == "gaussian":
             return gaussian_labels(costs, region.mask, params.sigma)
         costs -= costs.min(axis=0)
         costs.clip(max=POTTS_CLIP, out=costs)
         return potts_labels(costs, region.mask, params.smoothness, portion(progress, 0.8, 1))
+
+    def _cost_unit(self, nonlinearity: Nonlinearity) -> float:
+        """The rise in a typical block's cost that 1 is for `log`. It gives confidence and smoothness one scale."""
+        error, length = self._typical + ERROR_FLOOR
+        low, high = block_costs(error * np.exp([[-0.5], [0.5]]), np.array([[length]]), nonlinearity)[:, 0]
+        return max(float(high - low), 1e-6)
 
     def _errors(self, blocks: Floats, classes: Sequence[int]) -> Floats:
         return np.stack([self._frames[index].code(blocks, self._params.sparsity).errors for index in classes])
@@ -160,14 +175,15 @@ def _training_blocks(
     area = sum(reference.area for reference in references)
 
     def sample(index: int) -> Floats:
-        progress(index / len(references))
-        reference = references[index]
-        return sample_blocks(reference.load(), params.block, -(-params.samples * reference.area // area))
+        progress(share := index / len(references))
+        most = -(-params.samples * references[index].area // area)
+        return sample_blocks(references[index].load(), params.block, most, phase=share)
 
     return np.concatenate([np.empty((0, params.block**2), np.float32), *spread(sample, range(len(references)))])
 
 
 def _fit_frame(data: TrainingSet[FtcmParams], index: int, progress: Progress) -> Arrays:
+    """A class's atoms, and the `typical` squared residual and length of its blocks."""
     params, rng = data.params, np.random.default_rng([data.seed, index])
     blocks = _training_blocks(data.by_class[index], params, rng, portion(progress, 0, 0.2))
     if not len(blocks):
@@ -178,8 +194,12 @@ def _fit_frame(data: TrainingSet[FtcmParams], index: int, progress: Progress) ->
                 f"{params.block} pixels. Add a larger one, or train with a smaller `block`.",
             )
         blocks = np.ones((1, params.block**2), np.float32)  # its only blocks were held out
-    atoms = design_frame(blocks, params.atoms, params.sparsity, params.rounds, rng, portion(progress, 0.2, 1))
-    return {"atoms": atoms}
+    designing = portion(progress, 0.2, 1)
+    atoms = design_frame(
+        blocks, params.atoms, params.sparsity, params.rounds, rng, designing, accelerated=params.accelerated
+    )
+    errors = Frame(atoms).code(blocks, params.sparsity).errors
+    return {"frames": atoms, "typical": np.array([errors.mean(), np.linalg.norm(blocks, axis=1).mean()])}
 
 
 METHOD = Method(
@@ -187,7 +207,7 @@ METHOD = Method(
     summary="Sparse approximation of small grey blocks by a learned frame for each class (Skretting and Husøy, 2006).",
     params=FtcmParams,
     metric="euclidean",
-    fit=lambda data, parts, progress: {"frames": np.stack([part["atoms"] for part in parts])},
+    fit=lambda data, parts, progress: {name: np.stack([part[name] for part in parts]) for name in parts[0]},
     load=Ftcm,
     parts=lambda class_count, params: class_count,
     fit_part=_fit_frame,

@@ -13,16 +13,19 @@ from texcore.region import Region
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def sample_blocks(region: Region, side: int, most: int) -> Floats:
-    """Up to `most` of the blocks that lie wholly inside the mask, evenly spread. Only their pixels are read."""
+def sample_blocks(region: Region, side: int, most: int, phase: float = 0.0) -> Floats:
+    """Up to `most` of the blocks that lie wholly inside the mask, evenly spread. Only their pixels are read.
+
+    Another `phase`, from 0 to 1, gives another sample.
+    """
     height, width = region.mask.shape
     if min(height, width) < side:
         return np.empty((0, side * side), np.float32)
     if region.area == region.mask.size:
-        corners = _even_ranks((height - side + 1) * (width - side + 1), most)
+        corners = _even_ranks((height - side + 1) * (width - side + 1), most, phase)
     else:
         whole = _whole_blocks(region.mask, side).ravel()
-        corners = _even_ranks(int(np.count_nonzero(whole)), most)
+        corners = _even_ranks(int(np.count_nonzero(whole)), most, phase)
         _ranks_to_positions(whole, corners)
     windows = sliding_window_view(region.pixels, (side, side), (0, 1))[np.divmod(corners, width - side + 1)]
     pixels = windows.reshape(len(corners), region.pixels.shape[2], side * side).swapaxes(1, 2)
@@ -76,12 +79,12 @@ def _whole_blocks(mask: Mask, side: int) -> Mask:
     return whole
 
 
-def _even_ranks(total: int, most: int) -> Array:
+def _even_ranks(total: int, most: int, phase: float) -> Array:
     """One number from each of `most` equal runs of 0 to `total`. Its place in the run varies, to avoid aliasing."""
     if total <= most:
         return np.arange(total)
     edges = np.arange(most + 1) * total // most
-    ranks: Array = edges[:-1] + (np.arange(most) * GOLDEN_RATIO % 1 * np.diff(edges)).astype(np.int64)
+    ranks: Array = edges[:-1] + ((phase + np.arange(most) * GOLDEN_RATIO) % 1 * np.diff(edges)).astype(np.int64)
     return ranks
 
 

@@ -40,6 +40,26 @@ def _scratch(size: int) -> Floats:
 
 
 @inlined
+def _correlate(batch: Floats, size: int, columns: Floats, correlation: Floats) -> None:
+    """The batch times the frame: two tiles at a time where there are registers for it, which halves the loads."""
+    width = len(columns) // size
+    paired = width & -2 * LANES if LANES == 16 else 0
+    for atom in range(0, paired, 2 * LANES):
+        first = second = splat(0)
+        for pixel in range(size):
+            values = load_each(batch, pixel, size)
+            first = multiply_add(load(columns, pixel * width + atom, 0), values, first)
+            second = multiply_add(load(columns, pixel * width + atom + LANES, 0), values, second)
+        store(correlation, atom * BATCH, first)
+        store(correlation, (atom + LANES) * BATCH, second)
+    for atom in range(paired, width, LANES):
+        sums = splat(0)
+        for pixel in range(size):
+            sums = multiply_add(load(columns, pixel * width + atom, 0), load_each(batch, pixel, size), sums)
+        store(correlation, atom * BATCH, sums)
+
+
+@inlined
 def _cell(block: int, atom: int) -> np.uintp:
     """Where an array of tiles holds that block's number for that atom."""
     return np.uintp((atom & -LANES) * BATCH + block * LANES + (atom & LANES - 1))
@@ -79,11 +99,7 @@ def pursue(
         present = min(BATCH, count - first)
         for index in range(present * size):
             batch[index] = blocks[np.uintp(first * size + index)]
-        for atom in range(0, width, LANES):
-            match = splat(0)
-            for pixel in range(size):
-                match = multiply_add(load(columns, pixel * width + atom, 0), load_each(batch, pixel, size), match)
-            store(correlation, atom * BATCH, match)
+        _correlate(batch, size, columns, correlation)
         best = where = splat(0)
         for atom in range(0, width, LANES):
             match = load(correlation, atom * BATCH, LANES)
@@ -110,7 +126,8 @@ def pursue(
                 for earlier in range(step):
                     overlap = load_each(shared, (step * sparsity + earlier) * BATCH, 1)
                     along = multiply_subtract(overlap, load(components, (earlier * width + atom) * BATCH, LANES), along)
-                along = along * load_each(scales, step * BATCH, 1)
+                if step:
+                    along = along * load_each(scales, step * BATCH, 1)
                 store(components, (step * width + atom) * BATCH, along)
                 left = multiply_subtract(along, along, load(outside, atom * BATCH, LANES) if step else splat(1))
                 store(outside, atom * BATCH, left)
