@@ -24,7 +24,8 @@ SETTINGS = [(5, 200, 3), (7, 100, 4), *((5, 200, sparsity) for sparsity in (1, 2
 
 
 def spams_code(blocks: Floats, atoms: Floats, sparsity: int) -> Array:
-    weights: Array = spams.omp(blocks.T, atoms.T, L=sparsity, numThreads=thread_count())
+    """Without `eps` and `lambda1`, SPAMS may stop before the first atom."""
+    weights: Array = spams.omp(blocks.T, atoms.T, L=sparsity, eps=0, lambda1=0, numThreads=thread_count())
     return weights
 
 

@@ -51,7 +51,7 @@ def test_ormp_agrees_with_least_squares_over_every_atom(side, size, sparsity):
 def test_mean_residual_is_within_a_thousandth_of_spams(side, size, sparsity):
     spams = pytest.importorskip("spams")
     blocks, atoms = texture_blocks(side, 5000), unit(texture_blocks(side, size, seed=1))
-    weights = spams.omp(blocks.T.astype(float), atoms.T.astype(float), L=sparsity, numThreads=1)
+    weights = spams.omp(blocks.T.astype(float), atoms.T.astype(float), L=sparsity, eps=0, lambda1=0, numThreads=1)
     expected = ((blocks - weights.T @ atoms) ** 2).sum(axis=1).mean()
     assert Frame(atoms).code(blocks, sparsity).errors.mean() == pytest.approx(expected, rel=1e-3)
 

@@ -41,7 +41,7 @@ def design_frame(
         sample = blocks.take(np.arange(start, start + count), axis=0, mode="wrap")
         start = (start + count) % len(blocks)
         frame = _improved(frame, sample, sparsity, STRIDE if accelerated and done < rounds - SETTLING_ROUNDS else 1)
-    return frame.astype(np.float32)
+    return frame.astype(np.float32, order="C")
 
 
 def _improved(frame: Array, blocks: Floats, sparsity: int, stride: float) -> Array:
