@@ -20,11 +20,13 @@ def part_of(reference: Reference, box: Box) -> Reference:
     return replace(reference, shape=(box.height, box.width), area=area, load=lambda: reference.load().crop(box))
 
 
-def hold_out(group: Sequence[Reference]) -> tuple[list[Reference], list[Reference]]:
+def hold_out(
+    group: Sequence[Reference], most_fitted: int | None = MOST_FITTED_A_CLASS
+) -> tuple[list[Reference], list[Reference]]:
     """One class's references as (fitted, held), sharing no pixel: whole images if there are four, else strips."""
     if len(group) >= 4:
         fitted = [reference for index, reference in enumerate(group) if index % 4 != 3]
-        return fitted[:: -(-len(fitted) // MOST_FITTED_A_CLASS)], list(group[3::4])
+        return fitted[:: -(-len(fitted) // (most_fitted or len(fitted)))], list(group[3::4])
     fitted, held = [], []
     for reference in group:
         height, width = reference.shape

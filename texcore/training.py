@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from texcore.arrays import Arrays, from_json, pack, to_json, unpack
+from texcore.arrays import Arrays, from_json, pack, to_json, under, unpack
 from texcore.calibration import Calibration
 from texcore.errors import InputError, LimitError
 from texcore.holdout import hold_out, random_regions
@@ -67,7 +67,7 @@ class Training:
         ]
         return [
             Stage("survey", self._survey, 1, 0.2),
-            *(trial if self._calibrates else []),
+            *(trial if self._needs_trials else []),
             Stage("parts", self._fit_part, parts, 4),
             Stage("model", self._finish, 1, 1),
         ]
@@ -86,8 +86,9 @@ class Training:
         return [hold_out(group) for group in data.by_class]
 
     @property
-    def _calibrates(self) -> bool:
-        return self.calibrate and len(self.classes) > 1 and any(held for _, held in self._split)
+    def _needs_trials(self) -> bool:
+        wanted = self.calibrate and not self.method.runs_trials
+        return wanted and len(self.classes) > 1 and any(held for _, held in self._split)
 
     def _data(self, outputs: Outputs, *, trial: bool) -> TrainingSet[Any]:
         intensities = Intensities(**to_json(unpack(outputs("survey")[0])["intensities"]))
@@ -143,7 +144,9 @@ class Training:
     def _finish(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         data = self._data(outputs, trial=False)
         arrays = self.method.fit(data, [unpack(output) for output in outputs("parts")], progress)
-        trials = [found for found in map(unpack, outputs("trials") if self._calibrates else []) if found]
+        trials = [*map(unpack, outputs("trials"))] if self._needs_trials else [under("trials", arrays)]
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("trials/")}
+        trials = [found for found in trials if found]
         joined = {name: np.concatenate([found[name] for found in trials]) for name in (trials[0] if trials else ())}
         calibration = Calibration.fit(joined) if trials else None
         return Model(

@@ -109,6 +109,8 @@ class Method(Generic[P]):
     colour: bool = False
     learns_unlabelled: bool = False
     pretrained: Mapping[str, Pretrained] = field(default_factory=dict)
+    runs_trials: bool = False
+    """`fit` holds data out by itself, and returns what `Calibration.fit` takes under `trials/`, so it runs once."""
 
 
 def too_small(least: str) -> InputError:

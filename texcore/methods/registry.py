@@ -3,11 +3,11 @@
 from typing import Any
 
 from texcore.errors import InputError
-from texcore.methods import ftcm
+from texcore.methods import default, ftcm, patchnet
 from texcore.methods.protocol import Method
 
-METHODS: dict[str, Method[Any]] = {method.name: method for method in (ftcm.METHOD,)}
-DEFAULT_METHOD = "ftcm"
+METHODS: dict[str, Method[Any]] = {method.name: method for method in (default.METHOD, patchnet.METHOD, ftcm.METHOD)}
+DEFAULT_METHOD = "default"
 
 
 def method_named(name: str | None) -> Method[Any]:

@@ -1,0 +1,1 @@
+"""The parts of `patchnet` and the default method."""

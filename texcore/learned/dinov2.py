@@ -1,0 +1,91 @@
+"""DINOv2-small (Oquab et al., 2023) with 8-bit weights, run only on the tokens that a region covers."""
+
+import functools
+
+import numpy as np
+
+from texcore.arrays import Array, Arrays, Floats, Mask, nest, under
+from texcore.learned.graph import Graph
+from texcore.learned.resampling import coverage, network_input, resize
+from texcore.methods.protocol import Pretrained
+
+PRETRAINED = Pretrained(
+    "facebook/dinov2-small", "model.safetensors", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+)
+PATCH = 14
+WIDTH = 384
+HEADS = 6
+POOLED_LAYERS = (2, 4, 6, 9, 12)
+LEAST_COVERAGE = 0.3
+
+
+def convert(published: Arrays) -> Arrays:
+    """The published weights in the form that a model stores."""
+    embeddings = under("embeddings", {name.replace(".", "/", 1): array for name, array in published.items()})
+    positions = embeddings["position_embeddings"][0]
+    arrays = {
+        "patch": embeddings["patch_embeddings.projection.weight"].reshape(WIDTH, -1).T,
+        "start": embeddings["cls_token"] + positions[0],
+        "positions": (positions[1:] + embeddings["patch_embeddings.projection.bias"]).astype(np.float16),
+    }
+    for layer in range(max(POOLED_LAYERS)):
+        prefix = f"encoder.layer.{layer}."
+        block = {name.removeprefix(prefix): array for name, array in published.items() if name.startswith(prefix)}
+        for kind in ("weight", "bias"):
+            parts = [block[f"attention.attention.{part}.{kind}"] for part in ("query", "key", "value")]
+            block[f"qkv.{kind}"] = np.concatenate(parts)
+            arrays |= {f"{layer}/{norm}/{kind}": block[f"{norm}.{kind}"] for norm in ("norm1", "norm2")}
+        for name, source, gain in (
+            ("qkv", "qkv", 1),
+            ("mix", "attention.output.dense", block["layer_scale1.lambda1"]),
+            ("widen", "mlp.fc1", 1),
+            ("narrow", "mlp.fc2", block["layer_scale2.lambda1"]),
+        ):
+            arrays |= nest(
+                f"{layer}/{name}", _quantised(block[f"{source}.weight"].T * gain, block[f"{source}.bias"] * gain)
+            )
+    return arrays
+
+
+class Dinov2:
+    def __init__(self, arrays: Arrays) -> None:
+        graph = Graph()
+
+        def linear(name: str, values: str) -> str:
+            part = under(name, arrays)
+            return graph("com.microsoft.DynamicQuantizeMatMul", values, part["weight"], part["scale"], "", part["bias"])
+
+        def norm(name: str, values: str) -> str:
+            return graph("LayerNormalization", values, arrays[f"{name}/weight"], arrays[f"{name}/bias"], epsilon=1e-6)
+
+        tokens = graph("Add", graph("MatMul", "patches", arrays["patch"]), "positions")
+        tokens, states = graph("Concat", arrays["start"], tokens, axis=1), []
+        for layer in range(max(POOLED_LAYERS)):
+            qkv = linear(f"{layer}/qkv", norm(f"{layer}/norm1", tokens))
+            split = graph.several(3, "Split", qkv, axis=2, num_outputs=3)
+            attended = graph("com.microsoft.MultiHeadAttention", *split, num_heads=HEADS)
+            tokens = graph("Add", tokens, linear(f"{layer}/mix", attended))
+            wide = graph("com.microsoft.Gelu", linear(f"{layer}/widen", norm(f"{layer}/norm2", tokens)))
+            tokens = graph("Add", tokens, linear(f"{layer}/narrow", wide))
+            if layer + 1 in POOLED_LAYERS:
+                states.append(graph("LayerNormalization", tokens, np.ones(WIDTH, np.float32), epsilon=1e-6))
+        inputs = {"patches": (1, "tokens", 3 * PATCH**2), "positions": (1, "tokens", WIDTH)}
+        self._run = graph.compile(inputs, [graph("Concat", *states, axis=0)])
+        side = round(len(arrays["positions"]) ** 0.5)
+        grid = np.ascontiguousarray(arrays["positions"].T, np.float32).reshape(WIDTH, side, side)
+        self._positions = functools.lru_cache(256)(lambda *shape: resize(grid, *shape).reshape(WIDTH, -1).T.copy())
+
+    def features(self, planes: Floats, mask: Mask, zoom: float) -> Floats:
+        """The standardised tokens of each pooled layer, averaged under the mask, and the last class token."""
+        rows, columns = (max(1, round(n * zoom / PATCH)) for n in mask.shape)
+        image = network_input(planes, mask, rows * PATCH, columns * PATCH)
+        patches = image.reshape(3, rows, PATCH, columns, PATCH).transpose(1, 3, 0, 2, 4).reshape(rows * columns, -1)
+        shares = coverage(mask, rows, columns).ravel()
+        kept = shares >= LEAST_COVERAGE * shares.max()
+        (states,) = self._run(patches=patches[kept][None], positions=self._positions(rows, columns)[kept][None])
+        return np.concatenate([(shares[kept] / shares[kept].sum() @ states[:, 1:]).ravel(), states[-1, 0]])
+
+
+def _quantised(weight: Array, bias: Array) -> Arrays:
+    scale = (np.abs(weight).max(axis=0) / 127 + 1e-20).astype(np.float32)
+    return {"weight": np.rint(weight / scale).astype(np.int8), "scale": scale, "bias": bias}

@@ -1,0 +1,73 @@
+"""A trained `patchnet` or default method, answering for one region."""
+
+from collections.abc import Sequence
+from itertools import count, takewhile
+
+import numpy as np
+
+from texcore.arrays import Arrays, Floats, under
+from texcore.learned.backbones import shared_backbones
+from texcore.learned.descriptor import Projection
+from texcore.learned.heads import Head
+from texcore.learned.network import Network
+from texcore.learned.sizes import SIZES, size_of, windows_of
+from texcore.learned.warping import planes_of, upright
+from texcore.methods.protocol import Evidence, too_small
+from texcore.region import Region
+
+LEAST_AREA = 9
+POINTS = 384
+
+
+class Recogniser:
+    def __init__(self, arrays: Arrays, *, turning: bool) -> None:
+        self._turning = turning
+        self._network = Network.from_arrays(under("network", arrays))
+        pretrained = under("backbones", arrays)
+        self._backbones = shared_backbones(pretrained) if pretrained else None
+        self._projections = [Projection(**part) for part in _numbered("projections", arrays)]
+        self._heads = [
+            [Head(**part) for part in _numbered(f"heads/{size}", arrays)] for size in range(len(self._projections))
+        ]
+
+    def examine(self, region: Region) -> Evidence:
+        size, blocks = self._measure(region)
+        descriptor = self._projections[size].describe(np.hstack(blocks))[0]
+        if not self._heads[size]:
+            return Evidence(np.zeros((1, 0), np.float32), descriptor)
+        scores, familiarity = judge(self._network, self._heads[size], blocks)
+        return Evidence(scores[0], descriptor, float(familiarity[0]))
+
+    def describe(self, region: Region) -> Floats:
+        size, blocks = self._measure(region)
+        descriptor: Floats = self._projections[size].describe(np.hstack(blocks))[0]
+        return descriptor
+
+    def similarity(self, query: Floats, references: Floats) -> Floats:
+        return references @ query
+
+    def _measure(self, region: Region) -> tuple[int, list[Floats]]:
+        """The region's size, and each network's features as one row."""
+        if region.area < LEAST_AREA:
+            raise too_small(f"{LEAST_AREA} pixels")
+        size = size_of(region.area, len(self._projections))
+        windows, found = windows_of(region, SIZES[size]), []
+        total = sum(window.area for window in windows)
+        for window in windows:
+            cuts, share = planes_of(window)[None], window.area / total
+            cuts = upright(cuts) if self._turning else cuts
+            blocks = [self._network.features(cuts, min(window.area, 1 + int(POINTS * share)))]
+            blocks += self._backbones.features(cuts, SIZES[size]) if self._backbones else []
+            found.append([block * np.float32(share) for block in blocks])
+        return size, [np.sum(parts, axis=0) for parts in zip(*found, strict=True)]
+
+
+def judge(network: Network, heads: Sequence[Head], blocks: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Each row's (experts, classes) scores, and its familiarity. The patch network's block comes first."""
+    scores, distances = zip(*(head.judge(block) for head, block in zip(heads, blocks, strict=True)), strict=True)
+    logits = network.logits(blocks[0])[:, None, : scores[0].shape[2]]
+    return np.concatenate([logits, *scores], axis=1), -np.mean(distances, axis=0)
+
+
+def _numbered(prefix: str, arrays: Arrays) -> list[Arrays]:
+    return list(takewhile(bool, (under(f"{prefix}/{number}", arrays) for number in count())))

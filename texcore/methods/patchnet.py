@@ -1,0 +1,39 @@
+"""`patchnet`: a small network learned from the references alone."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from texcore.arrays import Arrays
+from texcore.learned.fitting import fit_recogniser
+from texcore.learned.recogniser import Recogniser
+from texcore.methods.protocol import Method, TrainingSet
+from texcore.params import Params
+from texcore.stages import Progress
+
+
+class PatchnetParams(Params):
+    rotation_invariant: bool = False
+    """Recognise a texture at any angle. Leave it off when direction helps to tell classes apart."""
+
+
+def fit_part(data: TrainingSet[PatchnetParams], part: int, progress: Progress, *, pretrained: bool) -> Arrays:
+    return fit_recogniser(data, progress, pretrained=pretrained)
+
+
+def _join(data: TrainingSet[PatchnetParams], parts: Sequence[Arrays], progress: Progress) -> Arrays:
+    return {name: array for part in parts for name, array in part.items()}
+
+
+METHOD = Method(
+    name="patchnet",
+    summary="A small network learned from your references alone. It is the quickest to query, and needs no download.",
+    params=PatchnetParams,
+    metric="cosine",
+    fit=_join,
+    load=lambda arrays, params: Recogniser(arrays, turning=params.rotation_invariant),
+    parts=lambda class_count, params: 1,
+    fit_part=partial(fit_part, pretrained=False),
+    colour=True,
+    learns_unlabelled=True,
+    runs_trials=True,
+)
