@@ -2,7 +2,7 @@
 
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Row, compare, peak_megabytes
-from texcore.arrays import Floats, Mask
+from texcore.arrays import Array, Floats, Mask
 from texcore.retrieval.filters import Filter
 from texcore.retrieval.index import Entry, Index
 
@@ -72,19 +72,22 @@ def searches(size: int) -> Iterator[Row]:
     index, peer, queries = filled(size), faiss.IndexFlatIP(LENGTH), descriptors(QUERIES, size)
     for _, vectors in batches(size):
         peer.add(vectors)
-    keys = np.arange(size)
+    depths, sites = (np.arange(size) % 997 / 4).astype(np.float32), (np.arange(size) % SITES).astype(np.uint8)
 
-    def measure(name: str, wanted: dict[str, object] | None, kept: Mask | None) -> Row:
-        where, options = None, None
-        if kept is not None:  # FAISS is handed its bitmap ready made, while ours works out the filter each time
-            where, bitmap = Filter.parse(wanted), np.packbits(kept, bitorder="little")
-            options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
+    def measure(name: str, wanted: dict[str, object] | None, keep: Callable[[], Mask] | None) -> Row:
+        """Both sides work out the filter for each query. FAISS has no metadata, so NumPy does that from a column."""
+        where = Filter.parse(wanted) if wanted else None
 
         def ours(query: Floats) -> list[int]:
             return [hit.key for hit in index.search(query, 10, where=where)]
 
-        def theirs(query: Floats) -> list[int]:
-            return list(peer.search(query[None], 10, params=options)[1][0])
+        def theirs(query: Floats) -> Array:
+            options = None
+            if keep:
+                bitmap = np.packbits(keep(), bitorder="little")
+                options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
+            keys: Array = peer.search(query[None], 10, params=options)[1][0]
+            return keys
 
         recall = np.mean([len(set(ours(query)) & set(theirs(query))) / 10 for query in queries])
         mine, others = cycle(queries), cycle(queries)
@@ -95,11 +98,12 @@ def searches(size: int) -> Iterator[Row]:
             lambda: theirs(next(others)),
             note=f"recall@10 {recall:.3f}",
             calls=QUERIES,
+            rounds=max(3, min(50, 1_000_000 // size)),
         )
 
     yield measure("no filter", None, None)
-    yield measure("a range keeps half", {"depth": {"lt": 125}}, keys % 997 < 500)
-    yield measure("a value keeps a tenth", {"site": "site 3"}, keys % SITES == 3)
+    yield measure("a range keeps half", {"depth": {"lt": 125}}, lambda: depths < 125)
+    yield measure("a value keeps a tenth", {"site": "site 3"}, lambda: sites == 3)
 
 
 def run(data: Path) -> Iterator[Row]:

@@ -51,7 +51,7 @@ class FtcmParams(Params):
     rounds: int = Field(40, ge=1, le=500)
     """Updates of each frame."""
     accelerated: bool = False
-    """Design frames sooner and to a lower residual than the paper's rounds do, at some cost in telling classes apart."""
+    """Design frames sooner and to a lower residual than the paper does, at some cost in telling classes apart."""
 
     @model_validator(mode="after")
     def _sparse(self) -> Self:
@@ -73,15 +73,14 @@ class FtcmSegmentParams(Params):
 
 def block_costs(errors: Floats, blocks: Floats, nonlinearity: Nonlinearity) -> Floats:
     """Costs from squared residuals, (classes, blocks)."""
+    costs = errors
     if nonlinearity == "log":
-        return np.log(errors + ERROR_FLOOR)
-    if nonlinearity == "sqrt":
-        return np.sqrt(errors)
-    if nonlinearity == "arcsine":
-        energies = np.einsum("bp,bp->b", blocks, blocks).clip(min=1e-20)
-        angles: Floats = np.arcsin(np.sqrt(errors / energies).clip(max=1))
-        return angles
-    return errors
+        costs = np.log(errors + ERROR_FLOOR)
+    elif nonlinearity == "sqrt":
+        costs = np.sqrt(errors)
+    elif nonlinearity == "arcsine":
+        costs = np.arcsin((np.sqrt(errors) / np.linalg.norm(blocks, axis=1).clip(min=1e-10)).clip(max=1))
+    return costs
 
 
 class Ftcm:

@@ -112,4 +112,4 @@ def _encoded(value: object) -> bytes:
     # What rounding lost follows, so that integers beyond 2⁵³, such as ids, stay apart.
     lost = value - int(nearest) if isinstance(value, int) else 0
     size = max(0, math.frexp(nearest)[1] - 45) // 8
-    return _NUMBER + ordered.to_bytes(8) + (lost + 256**size // 2).to_bytes(size)
+    return _NUMBER + ordered.to_bytes(8) + (lost + (1 << 8 * size) // 2).to_bytes(size)

@@ -26,6 +26,7 @@ SMALL_SHARD_BYTES = 64 << 10
 GROWTH = 4
 """A shard merges with the next smaller unless it is this many times as large."""
 LEAST_ALIVE = 0.94
+"""A shard is rebuilt once less than this share of it is in use."""
 BYTES_A_THREAD = 16 << 20
 
 _new = tuple.__new__  # twice as quick as a named tuple's own, which shows in a small search
@@ -122,24 +123,26 @@ class Index:
         if not keys:
             return
         with self._changing:
-            shards, gone = list(new), []
+            shards, gone, rebuilt = list(new), [], bool(new)
             for shard in self._contents.shards:
                 if entries := shard.find(keys):
                     gone += shard.labels[entries].tolist()
                     shard = shard.without(entries)
                     if 0 < shard.size < LEAST_ALIVE * shard.nbytes:
-                        shard = Shard.merged([shard], sketched=self._cosine)
+                        shard, rebuilt = Shard.merged([shard], sketched=self._cosine), True
                 if shard.size:
                     shards.append(shard)
             if new and len({shard.vectors.shape[1] for shard in shards if len(shard.vectors)}) > 1:
                 raise ValueError("All vectors of an index must have one length.")
             added = [label for shard in new for label in shard.labels.tolist()]
             count = len(self) + len(added) - len(gone)
-            self._contents = _Contents(self._consolidated(shards), count, sum(shard.size for shard in shards))
+            if rebuilt:
+                self._consolidate(shards)
+            self._contents = _Contents(tuple(shards), count, sum(shard.size for shard in shards))
             self._recount(added, gone)
 
-    def _consolidated(self, shards: list[Shard]) -> tuple[Shard, ...]:
-        """Largest first, with the smallest merged until they are well apart in size."""
+    def _consolidate(self, shards: list[Shard]) -> None:
+        """Put the largest first, and merge the smallest until they are well apart in size."""
         shards.sort(key=lambda shard: -shard.size)
         while pairs := [
             index
@@ -149,7 +152,6 @@ class Index:
             pair = slice(pairs[-1] - 1, pairs[-1] + 1)
             shards[pair] = [Shard.merged(shards[pair], sketched=self._cosine)]
             shards.sort(key=lambda shard: -shard.size)
-        return tuple(shards)
 
     def _recount(self, added: Sequence[str | None], gone: Sequence[str | None]) -> None:
         with self._counting:

@@ -19,7 +19,9 @@ class Strings(NamedTuple):
 
     @classmethod
     def of(cls, strings: Sequence[bytes]) -> Self:
-        return cls(np.frombuffer(bytearray().join(strings), np.uint8), np.cumsum([0, *map(len, strings)]))
+        return cls(
+            np.frombuffer(bytearray().join(strings), np.uint8), np.cumsum([0, *map(len, strings)], dtype=np.int64)
+        )
 
     def as_list(self) -> list[bytes]:
         data = self.data.tobytes()
@@ -42,7 +44,7 @@ class Postings:
         ranks = {term: rank for rank, term in enumerate(sorted(dict.fromkeys(terms)))}
         ranked = np.array([ranks[term] for term in terms], np.int32)[np.searchsorted(used, term_indices)]
         order = np.argsort(ranked, kind="stable")
-        starts = np.searchsorted(ranked[order], np.arange(len(ranks) + 1))
+        starts = np.searchsorted(ranked[order], np.arange(len(ranks) + 1)).astype(np.int32)
         return cls(Strings.of(list(ranks)), starts, entries[order].astype(np.int32))
 
     @classmethod
@@ -58,7 +60,7 @@ class Postings:
         return sum(array.nbytes for array in (*self.terms, self.starts, self.entries))
 
     def having(self, spans: Strings, among: Mask) -> Mask:
-        """Those of `among` that have a term in one of the spans: pairs of the first term inside and the first beyond."""
+        """Those of `among` with a term in one of the spans: pairs of the first term inside and the first beyond."""
         found = np.zeros(len(among), bool)
         _mark(*self.terms, self.starts, self.entries, *spans, among, found)
         return found
@@ -80,7 +82,7 @@ def _rank(data: Array, edges: Array, wanted: Array) -> int:
     return low
 
 
-@kernel("void(u1[::1], i8[::1], i8[::1], i4[::1], u1[::1], i8[::1], b1[::1], b1[::1])")
+@kernel("void(u1[::1], i8[::1], i4[::1], i4[::1], u1[::1], i8[::1], b1[::1], b1[::1])")
 def _mark(
     data: Array, edges: Array, starts: Array, entries: Array, spans: Array, span_edges: Array, among: Mask, found: Mask
 ) -> None:

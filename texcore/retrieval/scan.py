@@ -20,8 +20,12 @@ WORDS = 32
 """Codes are read this many 16-bit words at a time, which is a cache line."""
 ROWS = 4
 """Rows that are scanned together."""
-AHEAD = 32
+AHEAD = 64
 """How many rows early codes are fetched from memory."""
+RUN = 64
+"""Rows that share a record of their highest estimate."""
+SPENT = -(2**31)
+"""The estimate of a row that has had its turn."""
 SLACK = 1e-6
 """Covers the rounding of a score to float32, relative to the sum of its terms' sizes."""
 
@@ -84,15 +88,19 @@ def _round(vectors: Floats, axes: Array, codes: Array) -> tuple[float, float]:
     return np.sqrt(worst), np.sqrt(longest)
 
 
-def _emit_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _emit_estimates(context: Any, builder: Any, signature: Any, values: Any) -> None:
     """Multiply words and add neighbours: the form that LLVM turns into each CPU's own instruction for it."""
-    codes, query = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1))
-    count, int32 = cgutils.unpack_tuple(builder, codes.shape)[1], ir.IntType(32)
-    words, sums = ir.VectorType(ir.IntType(16), WORDS), ir.VectorType(int32, WORDS // 2)
-    rows, later = (
-        [builder.gep(codes.data, [builder.mul(row, count)]) for row in cgutils.unpack_tuple(builder, value)]
-        for value in values[2:]
+    codes, query, numbers, estimates = (
+        context.make_array(signature.args[i])(context, builder, values[i]) for i in range(4)
     )
+    count, first, int32 = cgutils.unpack_tuple(builder, codes.shape)[1], values[4], ir.IntType(32)
+    words, sums = ir.VectorType(ir.IntType(16), WORDS), ir.VectorType(int32, WORDS // 2)
+
+    def start_of(ahead: int) -> Any:
+        row = builder.load(builder.gep(numbers.data, [builder.add(first, first.type(ahead))]))
+        return builder.gep(codes.data, [builder.mul(builder.zext(row, count.type), count)])
+
+    rows, later = ([start_of(ahead + row) for row in range(ROWS)] for ahead in (0, AHEAD))
     totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in rows]
     address = cgutils.voidptr_t
     prefetch = builder.module.declare_intrinsic(
@@ -126,28 +134,33 @@ def _emit_dots(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         dots = builder.add(
             shuffle(builder, dots, dots, range(size // 2)), shuffle(builder, dots, dots, range(size // 2, size))
         )
-    return context.make_tuple(
-        builder, signature.return_type, [builder.extract_element(dots, int32(i)) for i in range(ROWS)]
-    )
+    builder.store(dots, builder.bitcast(builder.gep(estimates.data, [first]), dots.type.as_pointer()), align=4)
 
 
-_FOUR_ROWS = types.UniTuple(types.intp, ROWS)
-_dots: Any = intrinsic(
-    lambda context, codes, query, rows, later: (
-        types.UniTuple(types.int32, ROWS)(codes, query, _FOUR_ROWS, _FOUR_ROWS),
-        _emit_dots,
-    )
-)
-"""`_dots(codes, query, rows, later)`: four rows' levels times the query's (2, words). It prefetches the `later` rows."""
+def _estimate_signature(context: Any, codes: Any, query: Any, rows: Any, estimates: Any, first: Any) -> Any:
+    return types.none(codes, query, rows, estimates, types.intp), _emit_estimates
+
+
+_estimate: Any = intrinsic(_estimate_signature)
+"""Fill `ROWS` estimates from `first` on: the levels of those of `rows` times the query's, which are (2, words)."""
 
 
 @inlined
-def _worse(score: float, key: int, other_score: float, other_key: int) -> bool:
+def _highest(estimates: Array, run: int) -> np.int64:
+    """A run's highest estimate in the upper 32 bits, and its place in the lower."""
+    highest = np.int64(SPENT << 32)
+    for index in range(run * RUN, run * RUN + RUN):
+        highest = max(highest, np.int64(estimates[np.uintp(index)]) << 32 | index)
+    return highest
+
+
+@inlined
+def _worse(score: Any, key: int, other_score: Any, other_key: int) -> Any:
     return (score < other_score) | ((score == other_score) & (key > other_key))
 
 
 @inlined
-def _enter(board: Floats, hits: Array, score: float, key: int, boxes: Array, row: int) -> None:
+def _enter(board: Floats, hits: Array, score: np.float32, key: int, boxes: Array, row: int) -> None:
     """Take the place of the worst on the leaderboard, unless this is worse."""
     if not _worse(score, key, board[0], hits[0, 0]):
         parent, child = 0, 1
@@ -181,7 +194,8 @@ def rank_scores(
 
 
 @kernel(
-    "b1(f4[::1], i8[:,::1], i8[::1], i4[::1], i4[:,::1], b1[::1], b1, f4[::1], f4[:,::1], f8[:,::1], i2[:,::1], f8, f8)",
+    "b1(f4[::1], i8[:, ::1], i8[::1], i4[::1], i4[:, ::1], b1[::1], b1, f4[::1], f4[:, ::1],"
+    " f8[:, ::1], i2[:, ::1], f8, f8)",
     fastmath={"reassoc", "contract"},
 )
 def rank_products(
@@ -232,29 +246,36 @@ def rank_products(
             rows[row] = row
     rows[count : count + AHEAD + ROWS] = 0
 
-    best, best_score, needed = -1, np.float32(0), board[0] * scale - margin
+    estimates = np.empty((count + RUN) // RUN * RUN, np.int32)
     for first in range(0, count, ROWS):
-        now, soon = _four(rows, first), _four(rows, first + AHEAD)
-        dots = _dots(codes, levels, now, soon)
-        if max(dots) < needed:
-            continue
-        for lane in range(min(ROWS, count - first)):
-            row = now[lane]
-            if dots[lane] < needed or not allowed[owners[row]]:
-                continue
-            exact = 0.0
-            for axis in range(len(query)):
-                exact += np.float64(query[axis]) * vectors[np.uintp(row), axis]
-            if best >= 0 and owners[best] != owners[row]:
-                _enter(board, hits, best_score, keys[owners[best]], boxes, best)
-                best, needed = -1, board[0] * scale - margin
-            if best < 0 or np.float32(exact) > best_score:
-                best, best_score = row, np.float32(exact)
-    if best >= 0:
-        _enter(board, hits, best_score, keys[owners[best]], boxes, best)
-    return True
+        _estimate(codes, levels, rows, estimates, first)
+    estimates[count:] = SPENT
+    runs = np.empty(len(estimates) // RUN, np.int64)
+    for run in range(len(runs)):
+        runs[run] = _highest(estimates, run)
 
-
-@inlined
-def _four(rows: Array, first: int) -> tuple[Any, ...]:
-    return rows[np.uintp(first)], rows[np.uintp(first + 1)], rows[np.uintp(first + 2)], rows[np.uintp(first + 3)]
+    # Owners take their turns in the order of their estimates, until no estimate can reach the leaderboard.
+    while True:
+        highest = runs[0]
+        for run in range(len(runs)):
+            highest = max(highest, runs[run])
+        needed, start = max(board[0] * scale - margin, SPENT + 1), highest & 0xFFFFFFFF
+        if highest >> 32 < needed:
+            return True
+        owner, best, best_score = owners[rows[start]], -1, np.float32(-np.inf)
+        while start and owners[rows[start - 1]] == owner:
+            start -= 1
+        end = start
+        while end < count and owners[rows[end]] == owner:
+            if estimates[end] >= needed and allowed[owner]:
+                at, exact = np.uintp(rows[end]), 0.0
+                for axis in range(len(query)):
+                    exact += np.float64(query[axis]) * vectors[at, axis]
+                if np.float32(exact) > best_score:
+                    best, best_score = rows[end], np.float32(exact)
+            estimates[end] = SPENT
+            end += 1
+        for run in range(start // RUN, (end - 1) // RUN + 1):
+            runs[run] = _highest(estimates, run)
+        if best >= 0:
+            _enter(board, hits, best_score, keys[owner], boxes, best)

@@ -30,15 +30,17 @@ class Entry:
 @dataclass(frozen=True, eq=False)
 class Shard:
     keys: Array
-    """By entry, rising. `labels` and `alive` go by entry too; the others, by row."""
+    """By entry, as `labels` and `alive` are, and rising."""
     labels: Array
     alive: Mask
     owners: Array
-    """Each row's entry. An entry's rows are adjacent."""
+    """The entry of each row of `vectors` and `boxes`. An entry's rows are adjacent."""
     vectors: Floats
     boxes: Array
     postings: Postings
     sketch: Sketch | None
+    least_key: int
+    greatest_key: int
     size: int
     """Roughly the bytes that are in use."""
 
@@ -95,7 +97,8 @@ class Shard:
         sketched: bool,
     ) -> Self:
         sketch = Sketch.of(vectors) if sketched and len(vectors) else None
-        shard = cls(keys, labels, np.ones(len(keys), bool), owners, vectors, boxes, postings, sketch, 0)
+        alive = np.ones(len(keys), bool)
+        shard = cls(keys, labels, alive, owners, vectors, boxes, postings, sketch, keys.item(0), keys.item(-1), 0)
         return replace(shard, size=shard.nbytes)
 
     @property
@@ -105,7 +108,7 @@ class Shard:
 
     def find(self, keys: Sequence[int]) -> list[int]:
         """The living entries that have one of these rising keys."""
-        if keys[-1] < self.keys.item(0) or keys[0] > self.keys.item(-1):
+        if keys[-1] < self.least_key or keys[0] > self.greatest_key:
             return []
         places = self.keys[:-1].searchsorted(keys)
         found: list[int] = places[(self.keys[places] == keys) & self.alive[places]].tolist()

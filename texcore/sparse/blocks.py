@@ -48,15 +48,13 @@ class PixelBlocks:
             rows, columns = (np.arange(length).clip(half, length - side + half) for length in mask.shape)
             self._corners = (rows[:, None] * self._stride + columns).ravel()
         else:
-            rows, columns = np.indices(mask.shape)
-            thin = mask
+            centres, thin = np.indices(mask.shape), mask
             if (whole := _whole_blocks(np.pad(mask, padding), side)).any():
                 distance, nearest = distance_transform_edt(~whole, return_indices=True)
-                rows, columns = np.where(distance <= side, nearest, (rows, columns))
-                thin = mask & (distance > side)
+                centres, thin = np.where(distance <= side, nearest, centres), mask & (distance > side)
             if thin.any():
                 grey = grey[tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))]
-            self._corners = rows[mask] * self._stride + columns[mask]
+            self._corners = centres[0][mask] * self._stride + centres[1][mask]
         self._grey = np.pad(grey, padding, "edge").ravel()
 
     def __getitem__(self, pixels: slice) -> Floats:

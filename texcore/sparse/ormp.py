@@ -38,7 +38,7 @@ class Frame:
         """Approximate the rows of (blocks, pixels) with `sparsity` atoms each, on all cores."""
         if blocks.shape[1:] != (self._size,) or sparsity < 1:
             raise ValueError(f"Blocks need {self._size} pixels each, and at least one atom.")
-        blocks, shape = np.require(blocks, np.float32, "CW"), (len(blocks), sparsity)
+        blocks, shape = np.require(blocks, np.float32, ["C", "W"]), (len(blocks), sparsity)
         code = Code(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(len(blocks), np.float32))
         step = min(MOST_BLOCKS_A_TASK, max(LEAST_BLOCKS_A_TASK, -(-len(blocks) // thread_count())))
 

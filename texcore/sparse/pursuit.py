@@ -60,7 +60,7 @@ def _correlate(batch: Floats, size: int, columns: Floats, correlation: Floats) -
 
 
 @inlined
-def _cell(block: int, atom: int) -> np.uintp:
+def _cell(block: int, atom: int | np.intp) -> np.uintp:
     """Where an array of tiles holds that block's number for that atom."""
     return np.uintp((atom & -LANES) * BATCH + block * LANES + (atom & LANES - 1))
 
