@@ -26,7 +26,7 @@ POTTS_MARGIN = 96
 CELL = 2
 SEED_SIGMAS = (4.0, 2.0)
 """In cells. The first gives the starting labels."""
-REACH = 10
+REACH = 20
 """How many cells past its seeds a class may spread."""
 SWEEPS = 2
 EDGE_LENGTHS = np.array([math.pi / 8 / math.hypot(*step) for step in STEPS], np.float32)

@@ -1,0 +1,166 @@
+"""Random mosaics of the references, with their true labels: what the segmenting network learns from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from texcore.arrays import Array, Floats, Mask
+from texcore.holdout import random_shape
+from texcore.learned.sources import Sources, draw
+from texcore.learned.warping import AS_LIT, turns, warp
+
+CELLS = (4, 12)
+ISLANDS = 1.0
+BAND_SHARE = 0.35
+MASKED_SHARE = 0.15
+ANCHORS = 2048
+PIECES = 6
+"""A cell that no reference can fill is patched from at most this many pieces; the rest of it is masked out."""
+TRIES = 8
+PROBES = 24
+WARPED_SHARE = 0.35
+TURN, SHEAR, ZOOM = 0.06, 0.04, 0.1
+CONTRAST, GAIN, TINT, SHARPENING = 0.15, 0.12, 0.02, 0.15
+RELIT_SHARE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    values: Floats
+    """(channels, side, side), and 0 outside the mask."""
+    mask: Mask
+    truth: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """Places in the sources to cut each class from."""
+
+    sources: Sources
+    classes: Array
+    anchors: Array
+    """(classes, `ANCHORS`, 3): a source, and a pixel (y, x) inside its mask."""
+
+    @classmethod
+    def of(cls, sources: Sources, usable: Mask, rng: np.random.Generator) -> Self:
+        """From the `usable` sources. A class with none of them is left out."""
+        classes = np.unique(sources.labels[usable])
+        anchors = np.empty((len(classes), ANCHORS, 3), np.int64)
+        for label, found in zip(classes, anchors, strict=True):
+            members = np.flatnonzero(usable & (sources.labels == label))
+            found[:, 0] = members[draw(sources.areas[members], ANCHORS, rng)]
+            for member in members:
+                start, height, width = sources.frames[member]
+                inside = np.flatnonzero(~np.isnan(sources.pixels[start : start + height * width]))
+                chosen = found[:, 0] == member
+                found[chosen, 1], found[chosen, 2] = np.divmod(rng.choice(inside, chosen.sum()), width)
+        return cls(sources, classes, anchors)
+
+    def mosaic(self, side: int, order: Array, rng: np.random.Generator) -> Mosaic:
+        """Cells take the classes at the places `order` in `classes`, in turn and round again."""
+        cells, count = _layout(side, rng)
+        chosen = np.resize(order, count)
+        values = self._filled(cells, chosen, rng)
+        mask = ~np.isnan(values[0])
+        values[:, ~mask] = 0
+        values = _relit(values, mask, cells, count, rng)
+        kept = mask & (cells != rng.integers(count))
+        if rng.random() < MASKED_SHARE and 2 * np.count_nonzero(kept) > kept.size:
+            mask = kept
+        return Mosaic(values * mask, mask, self.classes[chosen][cells])
+
+    def _filled(self, cells: Array, chosen: Array, rng: np.random.Generator) -> Floats:
+        sources, side, matrices = self.sources, len(cells), _distortions(len(chosen), self.sources.turning, rng)
+        values = np.full((sources.channels, side, side), np.nan, np.float32)
+        for _piece in range(PIECES):
+            places = np.flatnonzero(np.isnan(values[0]))
+            if not len(places):
+                break
+            owners = cells.ravel()[places].astype(np.uint8)
+            sizes = np.bincount(owners)
+            active = np.flatnonzero(sizes)
+            ranks = (np.cumsum(sizes) - sizes)[active, None] + rng.integers(
+                0, sizes[active, None], (len(active), PROBES)
+            )
+            probes = np.stack(np.divmod(places[np.argsort(owners, kind="stable")[ranks]], side), axis=-1) - side // 2
+            frames, centres = self._placed(chosen[active], probes @ matrices[active].transpose(0, 2, 1), rng)
+            shapes = (cells == active[:, None, None]) & np.isnan(values[0])
+            light = AS_LIT.repeat(len(active), axis=0)
+            cuts = warp(sources.pixels, frames, sources.channels, shapes, centres, matrices[active], light)
+            np.fmax(values, np.fmax.reduce(cuts), out=values)
+        return values
+
+    def _placed(self, chosen: Array, probes: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """For each cell, the frame and the shift, of a few at random, that put most of its probes inside a mask."""
+        count, probes = len(chosen), np.rint(probes).astype(int)
+        anchors = self.anchors[chosen[:, None], rng.integers(ANCHORS, size=(count, TRIES))]
+        frames, shifts = self.sources.frames[anchors[..., 0]], anchors[..., 1:] - probes[:, :1]
+        y, x = np.moveaxis(shifts[:, :, None] + probes[:, None], -1, 0)
+        start, height, width = np.moveaxis(frames, -1, 0)[..., None]
+        within = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        hits = within & ~np.isnan(self.sources.pixels[start + (y * width + x) * within])
+        best = np.arange(count), hits.sum(axis=2).argmax(axis=1)
+        return frames[best], shifts[best]
+
+
+def _layout(side: int, rng: np.random.Generator) -> tuple[Array, int]:
+    """Each pixel's cell, and their number: boxes, straight or wavy polygons, perhaps a band, and islands."""
+    y = np.arange(side, dtype=np.float32)[:, None]
+    x, kind = y.T, rng.random()
+    if kind < 0.2:
+        cuts = rng.uniform(0, side, 3)
+        cells, count = 3 * (y > cuts[0]) + (x > cuts[1]) + (x > cuts[2]), 6
+    else:
+        count, sway = int(rng.integers(*CELLS)), 12 * (kind > 0.5)
+        v, u = (
+            a + rng.uniform(0, sway) * np.sin(b / rng.uniform(12, 35) + rng.uniform(0, 7)) for a, b in ((y, x), (x, y))
+        )
+        sites = rng.uniform(0, side, (count, 2)).astype(np.float32)
+        cells = (np.stack([v, u], axis=-1) @ sites.T - (sites * sites).sum(axis=1) / 2).argmax(axis=2)
+    if rng.random() < BAND_SHARE:
+        cos, sin = turns(rng.uniform(0, 7, 1))[0, 0].tolist()
+        across, along = (y - side / 2) * sin + (x - side / 2) * cos, y * cos - x * sin
+        middle = rng.uniform(-side / 3, side / 3) + rng.uniform(0, 20) * np.sin(
+            along / rng.uniform(25, 60) + rng.uniform(0, 7)
+        )
+        cells[abs(across - middle) < rng.uniform(5, 18)] = count
+        count += 1
+    for _ in range(min(4, rng.poisson(ISLANDS))):
+        island = random_shape(rng.uniform(8, 28), rng)
+        top, left = (rng.integers(-n // 2, side - n // 2) for n in island.shape)
+        island = island[max(0, -top) : side - top, max(0, -left) : side - left]
+        cells[max(0, top) :, max(0, left) :][: island.shape[0], : island.shape[1]][island] = count
+        count += 1
+    return cells, count
+
+
+def _distortions(count: int, turning: bool, rng: np.random.Generator) -> Array:
+    """Most cells copy their pixels exactly, since resampling changes the finest grain."""
+    matrices = turns(rng.normal(0, TURN, count)) @ (np.eye(2) + rng.normal(0, SHEAR, (count, 2, 2)))
+    matrices *= np.exp(rng.normal(0, ZOOM, (count, 1, 1)))
+    matrices[rng.random(count) >= WARPED_SHARE] = np.eye(2)
+    if turning:
+        angles = np.where(
+            rng.random(count) < 0.2, rng.integers(4, size=count) * np.pi / 2, rng.uniform(0, 2 * np.pi, count)
+        )
+        matrices = turns(angles) @ matrices
+    return matrices
+
+
+def _relit(values: Floats, mask: Mask, cells: Array, count: int, rng: np.random.Generator) -> Floats:
+    """Each cell with its own contrast, gain, tint and sharpness; at times, the whole with another gain and gamma."""
+
+    def noise(spread: float, planes: int = 1) -> Floats:
+        return rng.normal(0, spread, (planes, count)).astype(np.float32)
+
+    areas = np.maximum(np.bincount(cells[mask], minlength=count), 1)
+    means = np.array([np.bincount(cells.ravel(), plane.ravel(), count) / areas for plane in values], np.float32)
+    contrast, gain = np.exp(noise(CONTRAST)), np.exp(noise(GAIN) + noise(TINT, len(values)))
+    values = values + (values - ndimage.uniform_filter(values, (1, 3, 3))) * noise(SHARPENING).take(cells, axis=1)
+    values = values * (contrast * gain).take(cells, axis=1) + (means * (1 - contrast) * gain).take(cells, axis=1)
+    if rng.random() < RELIT_SHARE:
+        gamma, light = np.exp(rng.normal([0, -0.05], 0.15)).astype(np.float32)
+        values = values.clip(0, 1) ** gamma * light
+    return values.clip(0, 1)
