@@ -116,6 +116,17 @@ class Region:
             raise InputError("empty_region", "The region is empty: it holds no pixel that has a value.")
         return self if self.area == self.mask.size else self.crop(Box.around(self.mask))
 
+    def padded(self, width: int, height: int) -> Self:
+        """Undo `trimmed`: in its place in an image of that size."""
+        if self.mask.shape == (height, width):
+            return self
+        pixels, mask = (
+            np.zeros((height, width, self.pixels.shape[2]), self.pixels.dtype),
+            np.zeros((height, width), bool),
+        )
+        pixels[self.box.slices], mask[self.box.slices] = self.pixels, self.mask
+        return replace(self, pixels=pixels, mask=mask, origin=(0, 0))
+
     def read_as(self, intensities: Intensities) -> Self:
         return replace(self, intensities=intensities)
 

@@ -1,0 +1,105 @@
+"""The fields by which a request names an image and a region, the same on every route."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from texcore.errors import InputError
+from texcore.regions import Annotation, Selection, read_annotations, read_mask, read_region
+from texcore_service.api.bodies import AS_JSON, Body, File, ModelName, Name, Upload, read_file
+from texcore_service.pictures import Picture
+from texcore_service.settings import Settings
+from texcore_service.store import Store, databases, images, versions
+from texcore_service.store.sql import Row
+
+Index = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class LayerFields(Body):
+    page: Index | None = None
+    """Which page of a stack to read, from 0."""
+    bands: Annotated[list[Index] | None, AS_JSON, Field(min_length=1, max_length=3)] = None
+    """One or three bands to read, from 0."""
+
+    def picture_of(self, image: Upload, settings: Settings) -> Picture:
+        layer = self.model_dump(include={"page", "bands"}, exclude_none=True)
+        return Picture(read_file(image, "image", settings), layer, settings)
+
+
+class RegionFields(Body):
+    region: Annotated[Any, AS_JSON, Field(examples=[[[20, 20], [90, 30], [80, 95], [25, 80]]])] = None
+    """Points, `{"bbox": [x, y, w, h]}`, GeoJSON, COCO or LabelMe. With no region or mask, the whole image."""
+    mask: File | None = None
+    """An image of the same size."""
+    select: str | None = Field(None, max_length=1000)
+    """Narrows a region or mask that has several shapes or labels."""
+
+    @model_validator(mode="after")
+    def _one_region(self) -> Self:
+        if self.region is not None and self.mask is not None:
+            raise ValueError("send a region or a mask, not both")
+        if self.select is not None and self.region is None and self.mask is None:
+            raise ValueError("select needs a region or a mask to select from")
+        return self
+
+    def selection_in(self, picture: Picture, name: str | None, settings: Settings) -> Selection | None:
+        """What the request selects, or else what the picture came with."""
+        width, height = picture.image.width, picture.image.height
+        if self.mask is not None:
+            return read_mask(read_file(self.mask, "mask", settings), width, height, select=self.select, limits=settings)
+        if self.region is not None:
+            return read_region(self.region, width, height, select=self.select, image_name=name, limits=settings)
+        return picture.selection
+
+
+class AnnotationFields(Body):
+    class_names: Annotated[list[str] | None, AS_JSON, Field(max_length=65536)] = None
+    """The labels of an indexed mask's values 0, 1, 2…"""
+
+    def annotations_in(self, file: Upload, picture: Picture, name: str | None, settings: Settings) -> list[Annotation]:
+        data, image = read_file(file, "annotations", settings, "max_json_bytes"), picture.image
+        return read_annotations(
+            data, image.width, image.height, image_name=name, class_names=self.class_names, limits=settings
+        )
+
+
+class QueryFields(LayerFields):
+    model: ModelName
+    """`name` for the newest version, or `name@3`."""
+    image: File | None = None
+    image_id: str | None = None
+    """Instead of `image`: a stored reference. Its own region applies unless another is given."""
+    database: Name | None = None
+    """Where `image_id` is, if not in the model's database."""
+
+    @model_validator(mode="after")
+    def _one_image(self) -> Self:
+        if (self.image is None) == (self.image_id is None):
+            raise ValueError("send either an image or an image_id")
+        if self.image_id is None and self.database is not None:
+            raise ValueError("database only goes with image_id")
+        if self.image_id is not None and (self.page is not None or self.bands is not None):
+            raise ValueError("a stored image keeps the page and bands that it was uploaded with")
+        return self
+
+    @property
+    def image_name(self) -> str | None:
+        return self.image.name if self.image else self.image_id
+
+    def open(self, store: Store) -> tuple[Row, Picture]:
+        """The model's version, and the picture."""
+        with store.read() as connection:
+            version = versions.get(connection, self.model)
+            if self.image is not None:
+                return version, self.picture_of(self.image, store.settings)
+            key = databases.get(connection, self.database).key if self.database else version.database_key
+            if key is None:
+                raise InputError("invalid_request", "The model has no database, so image_id needs a `database`.")
+            return version, images.picture_of(store, images.get(connection, key, self.image_id or ""))
+
+
+class RegionQuery(RegionFields, QueryFields):
+    def open(self, store: Store) -> tuple[Row, Picture]:
+        version, picture = super().open(store)
+        picture.selection = self.selection_in(picture, self.image_name, store.settings)
+        return version, picture

@@ -1,0 +1,53 @@
+"""Every error as `application/problem+json`."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from texcore.errors import InputError
+from texcore_service.errors import problem, problem_of
+from texcore_service.replies import Problem
+from texcore_service.store import OUTAGES
+
+MEDIA_TYPE = "application/problem+json"
+EXPECTED = (InputError, HTTPException, RequestValidationError, ClientDisconnect, MemoryError, *OUTAGES)
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+def respond(error: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(
+        error.model_dump_json(), error.status, {**HEADERS.get(error.status, {}), **(headers or {})}, MEDIA_TYPE
+    )
+
+
+async def handle(request: Request, error: Exception) -> Response:
+    match error:
+        case InputError():
+            return respond(problem_of(error))
+        case RequestValidationError():
+            return respond(problem_of(invalid_request(error.errors())))
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            detail = f"{request.method} {request.url.path}: {error.detail.rstrip('.')}. The routes are listed at /docs."
+            return respond(problem(error.status_code, code, detail), error.headers)
+        case ClientDisconnect():
+            return respond(problem(400, "incomplete_request", "The connection closed before the request had come."))
+        case MemoryError():
+            return respond(problem(503, "out_of_memory", "The service has too little memory for this just now."))
+    structlog.get_logger().warning("the store cannot be reached", cause=str(error)[:500])
+    return respond(problem(503, "store_unavailable", "The database or object store cannot be reached. Try again."))
+
+
+def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InputError:
+    def sentence(fault: Mapping[str, Any]) -> str:
+        message = "there is no such field" if fault["type"] == "extra_forbidden" else fault["msg"]
+        place = ".".join(str(step)[:80] for step in fault["loc"])
+        return ": ".join(filter(None, [place, message.removeprefix("Value error, ")]))
+
+    return InputError("invalid_request", f"Bad request ({'; '.join(map(sentence, faults[:5]))}). See /docs.")

@@ -1,0 +1,35 @@
+"""Waking Celery workers. Messages carry nothing, so losing or repeating one does no harm."""
+
+import structlog
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+QUEUE = "texcore"
+WAKE_TASK = "texcore.work"
+MOST_MESSAGES = 64
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self.app = Celery("texcore", broker=url)
+        self.app.conf.update(
+            task_default_queue=QUEUE,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            broker_connection_max_retries=None,
+            broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2},
+        )
+
+    def wake(self, tasks: int) -> None:
+        """Fill the queue up to one message a task. If Redis is down, the sweeper will do so later."""
+        try:
+            with self.app.connection_for_write(transport_options={"max_retries": 0}) as connection:
+                waiting = connection.default_channel.queue_declare(QUEUE).message_count
+                for _ in range(min(tasks, MOST_MESSAGES) - waiting):
+                    self.app.send_task(WAKE_TASK, connection=connection)
+        except (OperationalError, RedisError) as error:
+            structlog.get_logger().warning("the broker cannot be reached", cause=str(error))
+
+    def close(self) -> None:
+        self.app.close()

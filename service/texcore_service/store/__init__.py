@@ -1,0 +1,45 @@
+"""Everything that is kept: rows in SQL, and the blobs that they name."""
+
+import uuid
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import sqlalchemy as sa
+from obstore.exceptions import GenericError
+
+from texcore_service.settings import Settings
+from texcore_service.store.blobs import Blobs
+from texcore_service.store.migrate import migrate
+from texcore_service.store.sql import open_engines, upsert
+from texcore_service.store.tables import facts
+
+Transaction = Callable[[], AbstractContextManager[sa.Connection]]
+
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError, GenericError)
+"""Faults of the database or the object store, which pass: the same work can be tried again."""
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._reader, self._writer = open_engines(settings)
+        migrate(self._writer)
+        self.blobs = Blobs(settings, self.fact("installation", uuid.uuid4().hex[:12]))
+
+    def read(self) -> sa.Connection:
+        """A connection on which each statement sees what has been committed."""
+        return self._reader.connect()
+
+    def write(self) -> AbstractContextManager[sa.Connection]:
+        """One transaction. Lock a job before its tasks, and both before a database."""
+        return self._writer.begin()
+
+    def fact(self, name: str, proposal: str) -> str:
+        """A value that the first process to ask decides for all."""
+        with self.write() as connection:
+            connection.execute(upsert(connection, facts).values(name=name, value=proposal).on_conflict_do_nothing())
+            return str(connection.scalar(sa.select(facts.c.value).where(facts.c.name == name)))
+
+    def close(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()

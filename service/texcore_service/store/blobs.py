@@ -1,0 +1,60 @@
+"""Immutable files in a folder or an S3 bucket. Write a blob first, then commit the row that names it."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import IO
+
+from obstore.store import LocalStore, ObjectStore, S3Store
+
+from texcore_service.settings import Settings
+
+
+class Blobs:
+    """Keys lie under the installation's id, so collecting garbage never touches what another database names."""
+
+    def __init__(self, settings: Settings, installation: str) -> None:
+        url = settings.storage_url or (settings.data_dir / "blobs").resolve().as_uri()
+        self._installation = installation
+        self._store: ObjectStore
+        if url.startswith("file:"):
+            self._store = LocalStore.from_url(url, mkdir=True)
+        else:
+            self._store = S3Store.from_url(
+                url,
+                client_options={"timeout": timedelta(hours=1), "connect_timeout": timedelta(seconds=3)},
+                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
+            )
+
+    def put(self, content: bytes | IO[bytes]) -> str:
+        """Store durably under a new key."""
+        name = uuid.uuid4().hex
+        key = f"{self._installation}/{name[:2]}/{name[2:]}"
+        self._store.put(key, content)
+        if isinstance(self._store, LocalStore) and os.name == "posix":
+            path = Path(self._store.prefix or "", key)
+            for entry in (path, path.parent):
+                descriptor = os.open(entry, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+        return key
+
+    def get(self, key: str) -> bytes:
+        return self._store.get(key).bytes().to_bytes()
+
+    def stream(self, key: str) -> Iterator[bytes]:
+        return map(bytes, self._store.get(key).stream(1 << 20))
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self._store.delete(key)
+
+    def batches(self) -> Iterator[list[str]]:
+        """Every key, a few hundred at a time."""
+        for batch in self._store.list(self._installation, chunk_size=500):
+            yield [entry["path"] for entry in batch]

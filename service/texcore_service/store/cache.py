@@ -1,0 +1,84 @@
+"""Loaded models, each with this process's disposable copy of its index."""
+
+import threading
+import time
+from collections import OrderedDict
+from functools import cached_property
+
+from texcore.model import Model
+from texcore.retrieval.index import Entry, Index
+from texcore_service.store import Store, descriptors
+from texcore_service.store.sql import Row
+
+LOADED_BYTES_A_FILE_BYTE = 3
+LEAST_LOADED_BYTES = 1 << 20
+
+
+class LoadedModel:
+    def __init__(self, store: Store, blob: str) -> None:
+        self._store, self._blob = store, blob
+        self._lock = threading.RLock()
+        self._model: Model | None = None
+        self._index: Index | None = None
+        self._model_bytes = LEAST_LOADED_BYTES
+        self._sequence = 0
+        self._synced_at = 0.0
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            with self._lock:
+                if self._model is None:
+                    file = self._store.blobs.get(self._blob)
+                    self._model = Model.from_bytes(file)
+                    self._model_bytes += LOADED_BYTES_A_FILE_BYTE * len(file)
+        return self._model
+
+    @cached_property
+    def classes(self) -> frozenset[str]:
+        return frozenset(self.model.classes)
+
+    @property
+    def nbytes(self) -> int:
+        return self._model_bytes + (0 if self._index is None else self._index.nbytes)
+
+    def index(self, version: Row) -> Index:
+        """The index, holding every change that was committed when `version` was read."""
+        with self._lock:
+            # Removals are forgotten in the end, so a copy that has long been idle starts again.
+            if self._index is None or time.time() - self._synced_at > descriptors.REMOVALS_KEPT_SECONDS / 2:
+                self._index, self._sequence = Index(self.model.method.metric, self.model.fitted.similarity), 0
+            if version.sequence > self._sequence:
+                self._catch_up(self._index, version)
+                self._sequence = version.sequence
+            self._synced_at = time.time()
+            return self._index
+
+    def _catch_up(self, index: Index, version: Row) -> None:
+        """May apply changes later than `version.sequence` too. Applying them again next time is harmless."""
+        for rows in descriptors.pages(self._store, version.key, self._sequence):
+            index.put([Entry(row.image_key, *descriptors.tiles_of(row), row.label, row.metadata) for row in rows])
+        with self._store.read() as connection:
+            index.remove(descriptors.removed_since(connection, version.database_key, self._sequence))
+
+
+class ModelCache:
+    """The most recently used models that fit in `model_cache_bytes`, and always the very latest."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._loaded: OrderedDict[str, LoadedModel] = OrderedDict()
+
+    def load(self, blob: str) -> LoadedModel:
+        with self._lock:
+            if blob not in self._loaded:
+                self._loaded[blob] = LoadedModel(self._store, blob)
+            self._loaded.move_to_end(blob)
+            while len(self._loaded) > 1 and self.nbytes > self._store.settings.model_cache_bytes:
+                self._loaded.popitem(last=False)
+            return self._loaded[blob]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(loaded.nbytes for loaded in list(self._loaded.values()))

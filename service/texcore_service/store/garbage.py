@@ -1,0 +1,59 @@
+"""Removing blobs that nothing names.
+
+A blob is first noted as an orphan, and deleted at a later pass if it still is one. That leaves time for the row of
+a fresh blob to be committed, and for jobs that began before an image was deleted to finish reading it.
+"""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from texcore_service.store import Store
+from texcore_service.store.descriptors import REMOVALS_KEPT_SECONDS
+from texcore_service.store.jobs import ACTIVE
+from texcore_service.store.sql import Now, chunks, upsert
+from texcore_service.store.tables import facts, images, jobs, orphans, removals, tasks, versions
+
+NAMING_COLUMNS = (
+    images.c.blob,
+    versions.c.blob,
+    versions.c.manifest_blob,
+    jobs.c.input_blob,
+    jobs.c.output_blob,
+    tasks.c.blob,
+)
+
+
+def collect_if_due(store: Store) -> None:
+    """Of all the processes that call this, one collects in each `garbage_seconds`."""
+    with store.write() as connection:
+        turn = str(int(connection.scalars(sa.select(Now())).one() / store.settings.garbage_seconds))
+        claim = upsert(connection, facts).values(name="garbage_turn", value=turn)
+        claim = claim.on_conflict_do_update(index_elements=["name"], set_={"value": turn}, where=facts.c.value != turn)
+        if connection.scalar(claim.returning(facts.c.name)) is None:
+            return
+        connection.execute(sa.delete(removals).where(removals.c.created_at < Now() - REMOVALS_KEPT_SECONDS))
+    _delete_old_orphans(store)
+    for batch in store.blobs.batches():
+        if found := _unnamed(store, batch):
+            with store.write() as connection:
+                statement = upsert(connection, orphans).values(seen_at=Now()).on_conflict_do_nothing()
+                connection.execute(statement, [{"blob": blob} for blob in found])
+
+
+def _delete_old_orphans(store: Store) -> None:
+    maybe_in_use = sa.exists().where(jobs.c.state.in_(ACTIVE), jobs.c.created_at <= orphans.c.seen_at)
+    old = orphans.c.seen_at < Now() - store.settings.garbage_seconds / 2
+    with store.read() as connection:
+        noted = connection.scalars(sa.select(orphans.c.blob).where(old, ~maybe_in_use)).all()
+    for batch in chunks(noted):
+        for blob in _unnamed(store, batch):
+            store.blobs.delete(blob)
+        with store.write() as connection:
+            connection.execute(sa.delete(orphans).where(orphans.c.blob.in_(batch)))
+
+
+def _unnamed(store: Store, blobs: Sequence[str]) -> set[str]:
+    named = sa.union(*(sa.select(column).where(column.in_(blobs)) for column in NAMING_COLUMNS))
+    with store.read() as connection:
+        return set(blobs) - set(connection.scalars(named))

@@ -1,0 +1,67 @@
+"""Connections, and the few things that SQLite and Postgres spell differently."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.expression import FunctionElement
+
+from texcore_service.settings import Settings
+
+Row = sa.Row[*tuple[Any, ...]]
+Select = sa.Select[*tuple[Any, ...]]
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock, the one clock that all machines share."""
+
+    type = sa.Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: object, **__: object) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(Now, "postgresql")
+def _postgres_now(*_: object, **__: object) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can be given an ON CONFLICT clause."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def chunks(values: Sequence[Any], size: int = 500) -> list[Sequence[Any]]:
+    """Lists short enough for an IN clause."""
+    return [values[start : start + size] for start in range(0, len(values), size)]
+
+
+def open_engines(settings: Settings) -> tuple[sa.Engine, sa.Engine]:
+    """One engine for lone reads, which need no transaction, and one for transactions."""
+    url = sa.make_url(settings.database_url or sa.URL.create("sqlite", database=str(settings.data_dir / "texcore.db")))
+    if url.get_backend_name() == "sqlite":
+        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        reader, writer = (
+            sa.create_engine(url, connect_args={"timeout": 60, "isolation_level": None}, max_overflow=-1)
+            for _ in range(2)
+        )
+        sa.event.listen(writer, "connect", _configure_sqlite)
+        # A transaction that starts by reading fails at once, without waiting, when it later needs to write.
+        sa.event.listen(writer, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+        return reader, writer
+    # The server ends the transaction of a paused process, whose locks would otherwise stop everyone.
+    patience = f"-c idle_in_transaction_session_timeout={round(max(settings.lease_seconds, 5) * 1000)}"
+    options = {"pool_pre_ping": True, "connect_args": {"connect_timeout": 5, "options": patience}}
+    url = url.set(drivername="postgresql+psycopg")
+    return sa.create_engine(url, isolation_level="AUTOCOMMIT", **options), sa.create_engine(url, **options)
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")

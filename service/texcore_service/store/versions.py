@@ -1,0 +1,121 @@
+"""Model versions. One starts as a draft, which has no number, and is published once its references are described."""
+
+import functools
+import hashlib
+from typing import Any
+
+import sqlalchemy as sa
+
+from texcore.model import Model
+from texcore_service.errors import not_found
+from texcore_service.replies import ModelVersion, TrainingData
+from texcore_service.store import databases, jobs
+from texcore_service.store.sql import Now, Row, Select, upsert
+from texcore_service.store.tables import databases as database_table
+from texcore_service.store.tables import model_names, versions
+
+
+def record_of(model: Model, file: bytes, trained_on: TrainingData | None) -> dict[str, Any]:
+    """What is shown of a model without loading it."""
+    return {
+        "method": model.method.name,
+        "params": model.params.model_dump(mode="json"),
+        "seed": model.seed,
+        "classes": model.classes,
+        "calibrated": model.calibration is not None,
+        "colour": model.intensities.colour,
+        "window": (model.intensities.low, model.intensities.high),
+        "metric": model.method.metric,
+        "can_segment": model.method.load_segmenter is not None and len(model.classes) > 1,
+        "trained_on": trained_on and trained_on.model_dump(),
+        "sha256": hashlib.sha256(file).hexdigest(),
+        "bytes": len(file),
+    }
+
+
+def title(row: Row) -> str:
+    return f"{row.name}@{row.number}"
+
+
+def reply(row: Row) -> ModelVersion:
+    """Of a row that was read `with_record`."""
+    identity = {"model": title(row), "name": row.name, "version": row.number, "database": row.database}
+    return ModelVersion(**identity, **row.record, created_at=row.created_at)
+
+
+def listing(*, with_record: bool = False) -> Select:
+    """Published versions, each with the name and the change sequence of its database."""
+    columns = (column for column in versions.c if with_record or column.name != "record")
+    statement = sa.select(*columns, database_table.c.name.label("database"), database_table.c.sequence)
+    return statement.select_from(versions.outerjoin(database_table)).where(versions.c.number.is_not(None))
+
+
+@functools.cache
+def _lookup(pinned: bool, with_record: bool) -> Select:
+    """Built once, since every query starts with it."""
+    statement = listing(with_record=with_record).where(versions.c.name == sa.bindparam("name"))
+    if pinned:
+        return statement.where(versions.c.number == sa.bindparam("number"))
+    return statement.order_by(versions.c.number.desc()).limit(1)
+
+
+def get(connection: sa.Connection, model: str, *, with_record: bool = False) -> Row:
+    """`name` is the newest version, and `name@3` that one."""
+    name, _, number = model.partition("@")
+    row = connection.execute(_lookup(bool(number), with_record), {"name": name, "number": int(number or 0)}).first()
+    if row is None:
+        raise not_found("model", model, "Train it with POST /models and wait for the job; GET /models lists them.")
+    return row
+
+
+def followers(connection: sa.Connection, database_key: int) -> dict[int, str]:
+    """The blobs, by key, of the versions that describe each upload at once: drafts, and each model's newest."""
+    later = versions.alias()
+    superseded = sa.exists().where(later.c.name == versions.c.name, later.c.number > versions.c.number)
+    statement = sa.select(versions.c.key, versions.c.blob).where(versions.c.database_key == database_key, ~superseded)
+    return {row.key: row.blob for row in connection.execute(statement)}
+
+
+def add_draft(
+    connection: sa.Connection, job: Row, blob: str, manifest_blob: str | None, record: dict[str, Any]
+) -> None:
+    if job.database_key is not None:
+        databases.advance(connection, job.database_key)
+    statement = upsert(connection, versions).values(
+        name=job.subject,
+        job_id=job.id,
+        database_key=job.database_key,
+        blob=blob,
+        manifest_blob=manifest_blob,
+        record=record,
+        behind=False,
+        created_at=Now(),
+    )
+    connection.execute(statement.on_conflict_do_nothing())
+
+
+def find(connection: sa.Connection, **columns: object) -> Row | None:
+    """A version or draft whose columns have these values."""
+    return connection.execute(sa.select(versions).filter_by(**columns)).first()
+
+
+def publish(connection: sa.Connection, job: Row) -> ModelVersion:
+    """Give a job's draft the next number of its name."""
+    counter = upsert(connection, model_names).values(name=job.subject, last_number=1)
+    counter = counter.on_conflict_do_update(
+        index_elements=["name"], set_={"last_number": model_names.c.last_number + 1}
+    )
+    number = connection.scalar(counter.returning(model_names.c.last_number))
+    connection.execute(sa.update(versions).where(versions.c.job_id == job.id).values(number=number))
+    return reply(get(connection, f"{job.subject}@{number}", with_record=True))
+
+
+def delete(connection: sa.Connection, model: str) -> None:
+    """`name@3` deletes that version, and `name` all of them."""
+    named = get(connection, model)
+    doomed = [named] if "@" in model else connection.execute(listing().where(versions.c.name == model)).all()
+    for row in doomed:
+        jobs.cancel_where(connection, subject=title(row))
+    for database_key in sorted({row.database_key for row in doomed} - {None}):
+        databases.advance(connection, database_key)
+    connection.execute(sa.delete(versions).where(versions.c.key.in_([row.key for row in doomed])))

@@ -1,0 +1,16 @@
+"""For each kind of job, the function that lays out its stages."""
+
+from collections.abc import Callable
+
+from texcore_service.replies import JobKind
+from texcore_worker.assignment import Assignment, Plan
+from texcore_worker.handlers import archive, comparison, models, segmentation
+
+PLANNERS: dict[JobKind, Callable[[Assignment], Plan]] = {
+    "archive": archive.plan,
+    "training": models.plan_training,
+    "model-import": models.plan_import,
+    "indexing": models.plan_indexing,
+    "comparison": comparison.plan,
+    "segmentation": segmentation.plan,
+}
