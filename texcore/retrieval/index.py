@@ -27,7 +27,8 @@ GROWTH = 4
 """A shard merges with the next smaller unless it is this many times as large."""
 LEAST_ALIVE = 0.94
 """A shard is rebuilt once less than this share of it is in use."""
-BYTES_A_THREAD = 16 << 20
+BYTES_A_THREAD = 96 << 20
+"""Scanning less than this does not repay waking a thread."""
 
 _new = tuple.__new__  # twice as quick as a named tuple's own, which shows in a small search
 
