@@ -1,13 +1,17 @@
 """DINOv2-small (Oquab et al., 2023) with 8-bit weights, run only on the tokens that a region covers."""
 
 import functools
+import hashlib
+import threading
+import weakref
 
 import numpy as np
 
-from texcore.arrays import Array, Arrays, Floats, Mask, nest, under
+from texcore.arrays import Array, Arrays, Floats, nest, under
 from texcore.learned.graph import Graph
 from texcore.learned.resampling import coverage, network_input, resize
 from texcore.methods.protocol import Pretrained
+from texcore.region import Box
 
 PRETRAINED = Pretrained(
     "facebook/dinov2-small", "model.safetensors", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
@@ -75,8 +79,15 @@ class Dinov2:
         grid = np.ascontiguousarray(arrays["positions"].T, np.float32).reshape(WIDTH, side, side)
         self._positions = functools.lru_cache(256)(lambda *shape: resize(grid, *shape).reshape(WIDTH, -1).T.copy())
 
-    def features(self, planes: Floats, mask: Mask, zoom: float) -> Floats:
-        """The standardised tokens of each pooled layer, averaged under the mask, and the last class token."""
+    def features(self, cuts: Floats, zoom: float) -> Floats:
+        """For each cut, each pooled layer's standardised tokens averaged under the mask, and the last class token."""
+        # One run for each: activations are scaled to 8 bits together, so a batch would let regions affect each other.
+        return np.array([self._describe(planes, zoom) for planes in cuts])
+
+    def _describe(self, planes: Floats, zoom: float) -> Floats:
+        down, across = Box.around(~np.isnan(planes[0])).slices
+        planes = planes[:, down, across]
+        mask = ~np.isnan(planes[0])
         rows, columns = (max(1, round(n * zoom / PATCH)) for n in mask.shape)
         image = network_input(planes, mask, rows * PATCH, columns * PATCH)
         patches = image.reshape(3, rows, PATCH, columns, PATCH).transpose(1, 3, 0, 2, 4).reshape(rows * columns, -1)
@@ -84,6 +95,20 @@ class Dinov2:
         kept = shares >= LEAST_COVERAGE * shares.max()
         (states,) = self._run(patches=patches[kept][None], positions=self._positions(rows, columns)[kept][None])
         return np.concatenate([(shares[kept] / shares[kept].sum() @ states[:, 1:]).ravel(), states[-1, 0]])
+
+
+_running: weakref.WeakValueDictionary[bytes, Dinov2] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
+
+
+def shared(arrays: Arrays) -> Dinov2:
+    """One running copy for all the models that hold the same weights."""
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]).data)
+    with _lock:
+        backbone = _running[digest.digest()] = _running.get(digest.digest()) or Dinov2(arrays)
+    return backbone
 
 
 def _quantised(weight: Array, bias: Array) -> Arrays:

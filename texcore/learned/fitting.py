@@ -1,115 +1,144 @@
-"""Training `patchnet` and the default method, which differ only in whether a pretrained backbone joins in.
+"""Training `patchnet` and the default method, which differ only in whether the pretrained backbone joins in.
 
-The patch network trains twice over. The first round leaves some references out, and its answers on those are the
-trials that calibration needs. The second goes on from there with everything. The backbone's features serve both.
+The patch network trains in two rounds. The first leaves some references out, and its answers on those are the trials
+that calibration needs. The second goes on from there with everything. The backbone's features serve both.
 """
 
-import threading
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats, nest
-from texcore.learned.backbones import backbone_arrays, shared_backbones
-from texcore.learned.descriptor import fit_projections
+from texcore.learned import dinov2
+from texcore.learned.descriptor import Atlas, clusters
 from texcore.learned.heads import Head
 from texcore.learned.network import Network, Task, train_network
 from texcore.learned.recogniser import judge
-from texcore.learned.samples import Batch, by_size, plan
-from texcore.learned.sizes import SIZES
+from texcore.learned.samples import Samples
+from texcore.learned.sizes import SIZES, Size
 from texcore.learned.sources import UNLABELLED, Sources
 from texcore.methods.protocol import TrainingSet
 from texcore.parallel import spread
 from texcore.stages import Progress, portion
 
 FULL_EFFORT_AREA = 2_000_000
-MOST_GROUPS = 256
+STEPS_A_ROOT_OUTPUT = 620
+MOST_STEPS = 12_000
+FIRST_ROUND_SHARE = 0.55
+MOST_GROUPS = 192
 TRAINING_POINTS = 160
+NETWORK_EMPHASIS = 2.0
+"""The weight in the descriptor of a patch network's feature, beside one of the backbone's many."""
+
+Blocks = list[list[Floats]]
+"""For each size, each network's features of the training regions. The patch network's come first."""
 
 
 def fit_recogniser(data: TrainingSet[Any], progress: Progress, *, pretrained: bool) -> Arrays:
-    weights = backbone_arrays(data.weights) if pretrained else {}
-    sources = Sources.gather(data, portion(progress, 0, 0.05))
-    rng, class_count = np.random.default_rng([data.seed, 2]), len(data.classes)
-    effort = min(1.0, sources.areas.sum() / FULL_EFFORT_AREA)
-    batches = plan(sources, effort, rng)
-    origins = by_size(batches, [batch.chosen for batch in batches])
-    steps = max(100, round(effort**0.7 * 1500))
+    weights = dinov2.convert(data.weights(dinov2.PRETRAINED)) if pretrained else {}
+    sources = Sources.gather(data, portion(progress, 0, 0.04))
+    rng, effort = np.random.default_rng([data.seed, 2]), min(1.0, sources.areas.sum() / FULL_EFFORT_AREA)
+    samples = Samples.plan(sources, effort, rng)
 
-    start, task = Network.random(sources, rng), _task(sources, class_count, rng)
-    trial_task = Task(task.targets, task.shares * ~sources.held, task.class_count)
-    backbones = shared_backbones(weights) if pretrained else None
-    tally = _Tally(portion(progress, 0.05, 0.6), len(batches))
+    # Sources that no label tells apart are grouped: at first each stands alone, and then they are clustered.
+    class_count = len(data.classes)
+    loose = np.flatnonzero((sources.labels == UNLABELLED) | (class_count < 2))
+    alone = rng.permutation(loose)[:MOST_GROUPS]
+    steps = min(MOST_STEPS, 150 + effort**0.8 * STEPS_A_ROOT_OUTPUT * np.sqrt(class_count + len(alone)))
+    task = _task(sources, class_count, loose, alone, np.arange(len(alone)))
+    task = replace(task, shares=task.shares * ~sources.held)
+    first_round = partial(
+        train_network, Network.random(sources, rng), sources, task, int(FIRST_ROUND_SHARE * steps), rng
+    )
+    trial, described = _beside_backbone(first_round, weights, samples, portion(progress, 0.04, 0.62))
+    before = _with_network(trial, described, samples, portion(progress, 0.62, 0.66))
 
-    def describe(batch: Batch) -> Floats:
-        assert backbones
-        tally.add()
-        return backbones.features(batch.cuts(sources), SIZES[batch.size])[0]
+    groups = np.arange(len(loose))
+    if len(loose) > MOST_GROUPS:
+        groups = clusters(_atlas(before, samples).places[loose], MOST_GROUPS, rng)
+    task = _task(sources, class_count, loose, loose, groups)
+    final = train_network(
+        trial, sources, task, int((1 - FIRST_ROUND_SHARE) * steps), rng, portion(progress, 0.66, 0.85)
+    )
+    after = _with_network(final, described, samples, portion(progress, 0.85, 0.89))
 
-    work: list[Callable[[], Any]] = [partial(train_network, start, sources, trial_task, steps, rng, tally.set)]
-    trial, *described = spread(lambda job: job(), work + [partial(describe, batch) for batch in batches if backbones])
-    final = train_network(trial, sources, task, steps * 2 // 3, rng, portion(progress, 0.6, 0.8))
-
-    def measure(batch: Batch) -> tuple[Floats, Floats, Array]:
-        progress(0.8)
-        cuts = batch.cuts(sources)
-        areas = np.count_nonzero(~np.isnan(cuts[:, 0]), axis=(1, 2))
-        return trial.features(cuts, TRAINING_POINTS), final.features(cuts, TRAINING_POINTS), areas
-
-    before, after, areas = (by_size(batches, list(column)) for column in zip(*spread(measure, batches), strict=True))
-    extra = [[rows] for rows in by_size(batches, described)] if backbones else [[] for _ in origins]
-    arrays = nest("network", final.arrays()) | nest("backbones", weights)
-    joined = [np.hstack([own, *others]) for own, others in zip(after, extra, strict=True)]
-    for size, projection in enumerate(fit_projections(joined, origins, sources.labels)):
+    arrays = nest("network", final.arrays()) | nest("dinov2", weights)
+    for size, projection in enumerate(_atlas(after, samples).projections()):
         arrays |= nest(f"projections/{size}", asdict(projection))
-
-    def fit_heads(size: int) -> tuple[list[Head], Arrays]:
-        progress(0.9)
-        known = sources.labels[origins[size]] != UNLABELLED
-        labels, held = sources.labels[origins[size]][known], sources.held[origins[size]][known]
-        everything, blocks = np.ones_like(held), [before[size][known], *(rows[known] for rows in extra[size])]
-        pairs = [
-            Head.fit(blocks[0], labels, class_count, [~held])
-            + Head.fit(after[size][known], labels, class_count, [everything])
-        ]
-        pairs += [Head.fit(rows, labels, class_count, [~held, everything]) for rows in blocks[1:]]
-        scores, familiarity = judge(trial, [first for first, _ in pairs], [rows[held] for rows in blocks])
-        trials = {"scores": scores, "familiarity": familiarity, "class": labels[held], "area": areas[size][known][held]}
-        return [second for _, second in pairs], trials | {"radius": np.full(len(scores), SIZES[size].radius)}
-
-    if class_count:
-        fitted = spread(fit_heads, range(len(origins)))
-        for size, (heads, _) in enumerate(fitted):
-            for number, head in enumerate(heads):
-                arrays |= nest(f"heads/{size}/{number}", asdict(head))
-        arrays |= {f"trials/{name}": np.concatenate([trials[name] for _, trials in fitted]) for name in fitted[0][1]}
-    return arrays
+    return arrays | (_heads(trial, before, after, samples, portion(progress, 0.93, 1)) if class_count else {})
 
 
-def _task(sources: Sources, class_count: int, rng: np.random.Generator) -> Task:
-    loose = np.flatnonzero(sources.labels == UNLABELLED) if class_count > 1 else np.arange(len(sources.labels))
-    chosen = rng.permutation(loose)[:MOST_GROUPS]
+def _task(sources: Sources, class_count: int, loose: Array, grouped: Array, groups: Array) -> Task:
+    """The `grouped` sources stand for all the `loose` ones."""
     targets, shares = sources.labels.clip(0), sources.shares.copy()
     shares[loose] = 0
-    shares[chosen] = sources.shares[loose].sum() / max(1, len(chosen))
-    targets[chosen] = class_count + np.arange(len(chosen))
+    shares[grouped] = sources.shares[loose].sum() / max(1, len(grouped))
+    targets[grouped] = class_count + groups
     return Task(targets, shares, class_count)
 
 
-class _Tally:
-    """One `Progress` from a long job and many short ones that run side by side."""
+def _beside_backbone(
+    train: Callable[[Progress], Network], weights: Arrays, samples: Samples, progress: Progress
+) -> tuple[Network, Blocks]:
+    """Train on one core while the others run the backbone, if there is one."""
+    if not weights:
+        return train(progress), [[] for _ in samples.origins]
+    backbone, shares = dinov2.shared(weights), [0.0, 0.0]
 
-    def __init__(self, progress: Progress, count: int) -> None:
-        self._progress, self._count, self._long, self._done, self._lock = progress, count, 0.0, 0, threading.Lock()
+    def advance(job: int, share: float) -> None:
+        shares[job] = max(shares[job], share)
+        progress(0.3 * shares[0] + 0.7 * shares[1])
 
-    def set(self, share: float) -> None:
-        self._long = share
-        self._progress((self._long + self._done / self._count) / 2)
+    def describe(number: int) -> Floats:
+        advance(1, number / len(samples.batches))
+        return samples.measure(lambda cuts, size: backbone.features(cuts, size.zoom), samples.batches[number])
 
-    def add(self) -> None:
-        with self._lock:
-            self._done += 1
-        self.set(self._long)
+    jobs: list[Callable[[], Any]] = [partial(describe, number) for number in range(len(samples.batches))]
+    network, *described = spread(lambda job: job(), [partial(train, partial(advance, 0)), *jobs])
+    return network, [[rows] for rows in samples.by_size(described)]
+
+
+def _with_network(network: Network, others: Blocks, samples: Samples, progress: Progress) -> Blocks:
+    own = samples.measure_all(lambda cuts, size: network.features(cuts, TRAINING_POINTS), progress)
+    return [[rows, *blocks] for rows, blocks in zip(own, others, strict=True)]
+
+
+def _atlas(features: Blocks, samples: Samples) -> Atlas:
+    joined = [np.hstack(blocks) for blocks in features]
+    emphasis = np.ones(joined[0].shape[1], np.float32)
+    emphasis[: features[0][0].shape[1]] = NETWORK_EMPHASIS
+    return Atlas(joined, emphasis, samples.origins, samples.sources.labels)
+
+
+def _heads(trial: Network, before: Blocks, after: Blocks, samples: Samples, progress: Progress) -> Arrays:
+    """The final heads, and the trials of heads that saw nothing held out."""
+    sources, class_count = samples.sources, int(samples.sources.labels.max()) + 1
+
+    def area(cuts: Floats, size: Size) -> Array:
+        return np.count_nonzero(~np.isnan(cuts[:, 0]), axis=(1, 2))
+
+    areas = samples.measure_all(area, portion(progress, 0, 0.1))
+
+    def fit(size: int) -> tuple[list[Head], Arrays]:
+        progress(0.1 + 0.9 * size / len(areas))
+        known = sources.labels[samples.origins[size]] != UNLABELLED
+        labels, held = sources.labels[samples.origins[size][known]], sources.held[samples.origins[size][known]]
+        blocks, everything = [rows[known] for rows in before[size]], np.ones_like(held)
+        own = Head.fit(blocks[0], labels, class_count, [~held])
+        own += Head.fit(after[size][0][known], labels, class_count, [everything])
+        tried, final = zip(
+            own, *(Head.fit(rows, labels, class_count, [~held, everything]) for rows in blocks[1:]), strict=True
+        )
+        scores, familiarity = judge(trial, tried, [rows[held] for rows in blocks])
+        trials = {"scores": scores, "familiarity": familiarity, "class": labels[held], "area": areas[size][known][held]}
+        return list(final), trials | {"radius": np.full(len(scores), SIZES[size].radius)}
+
+    fitted = spread(fit, range(len(areas)))
+    arrays = {f"trials/{name}": np.concatenate([trials[name] for _, trials in fitted]) for name in fitted[0][1]}
+    for size, (heads, _) in enumerate(fitted):
+        for number, head in enumerate(heads):
+            arrays |= nest(f"heads/{size}/{number}", asdict(head))
+    return arrays

@@ -6,7 +6,7 @@ from itertools import count, takewhile
 import numpy as np
 
 from texcore.arrays import Arrays, Floats, under
-from texcore.learned.backbones import shared_backbones
+from texcore.learned import dinov2
 from texcore.learned.descriptor import Projection
 from texcore.learned.heads import Head
 from texcore.learned.network import Network
@@ -23,8 +23,8 @@ class Recogniser:
     def __init__(self, arrays: Arrays, *, turning: bool) -> None:
         self._turning = turning
         self._network = Network.from_arrays(under("network", arrays))
-        pretrained = under("backbones", arrays)
-        self._backbones = shared_backbones(pretrained) if pretrained else None
+        pretrained = under("dinov2", arrays)
+        self._backbone = dinov2.shared(pretrained) if pretrained else None
         self._projections = [Projection(**part) for part in _numbered("projections", arrays)]
         self._heads = [
             [Head(**part) for part in _numbered(f"heads/{size}", arrays)] for size in range(len(self._projections))
@@ -57,7 +57,7 @@ class Recogniser:
             cuts, share = planes_of(window)[None], window.area / total
             cuts = upright(cuts) if self._turning else cuts
             blocks = [self._network.features(cuts, min(window.area, 1 + int(POINTS * share)))]
-            blocks += self._backbones.features(cuts, SIZES[size]) if self._backbones else []
+            blocks += [self._backbone.features(cuts, SIZES[size].zoom)] if self._backbone else []
             found.append([block * np.float32(share) for block in blocks])
         return size, [np.sum(parts, axis=0) for parts in zip(*found, strict=True)]
 

@@ -1,57 +1,73 @@
-"""Random training regions of each size, and what the networks make of them."""
+"""Random training regions of each size. They are cut again whenever they are needed, the same each time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from texcore.arrays import Array, Floats
 from texcore.learned.sizes import SIZES, Size, size_of
 from texcore.learned.sources import UNLABELLED, Sources, draw
+from texcore.parallel import spread
+from texcore.stages import Progress
 
 REGIONS_A_BATCH = 16
-LEAST_A_CLASS = 8
-RADIUS_FACTORS = (0.76, 0.87, 1.0, 1.15, 1.3)
+LEAST_A_CLASS = 6
+LEAST_A_SIZE = 64
+RADIUS_FACTORS = (1.0, 0.87, 1.15, 1.3, 0.76)
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Regions that are cut again whenever they are needed, the same each time."""
-
+class Batch(NamedTuple):
     size: int
     radius: int
     chosen: Array
     seed: int
 
-    def cuts(self, sources: Sources) -> Floats:
-        return sources.cut(self.chosen, self.radius, np.random.default_rng(self.seed))
 
+@dataclass(frozen=True, eq=False)
+class Samples:
+    sources: Sources
+    batches: list[Batch]
 
-Describe = Callable[[Floats, Size], list[Floats]]
-"""From a batch's cuts to some blocks of features, each (cuts, width)."""
+    @classmethod
+    def plan(cls, sources: Sources, effort: float, rng: np.random.Generator) -> Self:
+        """For every size that the sources can fill. The largest is costly, and is kept for classes of many pictures."""
+        class_count, unlabelled = int(sources.labels.max()) + 1, np.count_nonzero(sources.labels == UNLABELLED)
+        usable = len(SIZES) if 0 < 4 * class_count <= len(sources.labels) - unlabelled else len(SIZES) - 1
+        sizes = SIZES[: size_of(float(np.median(sources.areas[~sources.held])), usable) + 1]
+        batches = []
+        for index, size in enumerate(sizes):
+            least = max(LEAST_A_SIZE, LEAST_A_CLASS * class_count + math.ceil(size.samples_a_source * unlabelled))
+            chosen = draw(sources.shares, max(round(effort * size.samples), least), rng)
+            for number, part in enumerate(np.array_split(chosen, math.ceil(len(chosen) / REGIONS_A_BATCH))):
+                radius = round(size.radius * RADIUS_FACTORS[number % len(RADIUS_FACTORS)])
+                batches.append(Batch(index, radius, part, int(rng.integers(1 << 62))))
+        return cls(sources, batches)
 
+    @cached_property
+    def origins(self) -> list[Array]:
+        """For each size, the source of each region."""
+        return self.by_size([batch.chosen for batch in self.batches])
 
-def plan(sources: Sources, effort: float, rng: np.random.Generator) -> list[Batch]:
-    """Batches for every size that the sources can fill, smallest first."""
-    class_count = int(sources.labels.max()) + 1
-    unlabelled = np.count_nonzero(sources.labels == UNLABELLED)
-    sizes = SIZES[: size_of(np.quantile(sources.areas[~sources.held], 0.5)) + 1]
-    if len(sources.labels) < 4 * class_count or not class_count:
-        sizes = sizes[:4]
-    batches = []
-    for index, size in enumerate(sizes):
-        least = LEAST_A_CLASS * class_count + unlabelled * (1 if size.radius in (8, 64, 112) else 2)
-        chosen = draw(sources.shares, max(round(effort * size.samples), least, 48), rng)
-        for number, part in enumerate(np.array_split(chosen, -(-len(chosen) // REGIONS_A_BATCH))):
-            factors = RADIUS_FACTORS[1:] if index == len(sizes) - 1 else RADIUS_FACTORS
-            radius = round(size.radius * factors[number % len(factors)])
-            batches.append(Batch(index, radius, part, int(rng.integers(1 << 62))))
-    return batches
+    def measure(self, describe: Callable[[Floats, Size], Array], batch: Batch) -> Array:
+        cuts = self.sources.cut(batch.chosen, batch.radius, np.random.default_rng(batch.seed))
+        return describe(cuts, SIZES[batch.size])
 
+    def measure_all(self, describe: Callable[[Floats, Size], Array], progress: Progress) -> list[Array]:
+        """For each size, a row for each region."""
 
-def by_size(batches: list[Batch], values: list[Array]) -> list[Array]:
-    """Join one array for each batch into one for each size."""
-    return [
-        np.concatenate([value for batch, value in zip(batches, values, strict=True) if batch.size == size])
-        for size in range(batches[-1].size + 1)
-    ]
+        def measure(number: int) -> Array:
+            progress(number / len(self.batches))
+            return self.measure(describe, self.batches[number])
+
+        return self.by_size(spread(measure, range(len(self.batches))))
+
+    def by_size(self, values: list[Array]) -> list[Array]:
+        """Join one array for each batch into one for each size."""
+        return [
+            np.concatenate([value for batch, value in zip(self.batches, values, strict=True) if batch.size == size])
+            for size in range(self.batches[-1].size + 1)
+        ]

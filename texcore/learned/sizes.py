@@ -1,4 +1,4 @@
-"""Region sizes. Each has its own enlargement for the backbones and its own heads, trained at just that enlargement."""
+"""Region sizes. Each has its own enlargement for the backbone and its own heads, trained at just that enlargement."""
 
 import math
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ MOST_WINDOWS = 6
 class Size:
     radius: int
     """Of a disc with the typical area."""
-    dinov2_zoom: float
-    resnet_zoom: float
+    zoom: float
     samples: int
     """Training regions at full effort."""
+    samples_a_source: float
+    """The least for each source that has no label."""
 
     @property
     def area(self) -> float:
@@ -26,11 +27,11 @@ class Size:
 
 
 SIZES = (
-    Size(8, 3.2, 2.0, 2000),
-    Size(16, 2.2, 2.0, 2400),
-    Size(32, 1.45, 1.25, 1600),
-    Size(64, 1.0, 1.0, 600),
-    Size(112, 1.0, 1.0, 400),
+    Size(8, 3.2, 2000, 1),
+    Size(16, 2.2, 3000, 2.25),
+    Size(32, 1.45, 2400, 2),
+    Size(64, 1.0, 700, 1),
+    Size(112, 1.0, 400, 0),
 )
 
 

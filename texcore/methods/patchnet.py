@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from texcore.arrays import Arrays
+from texcore.arrays import Arrays, nest, under
 from texcore.learned.fitting import fit_recogniser
 from texcore.learned.recogniser import Recogniser
 from texcore.methods.protocol import Method, TrainingSet
 from texcore.params import Params
+from texcore.segmentation.learned import SegmentParams, fit_segmenter, load_segmenter
 from texcore.stages import Progress
 
 
@@ -17,6 +18,9 @@ class PatchnetParams(Params):
 
 
 def fit_part(data: TrainingSet[PatchnetParams], part: int, progress: Progress, *, pretrained: bool) -> Arrays:
+    """Part 0 recognises regions. Part 1, if there are classes to tell apart, segments."""
+    if part == 1:
+        return nest("segmenter", fit_segmenter(data, progress))
     return fit_recogniser(data, progress, pretrained=pretrained)
 
 
@@ -31,8 +35,10 @@ METHOD = Method(
     metric="cosine",
     fit=_join,
     load=lambda arrays, params: Recogniser(arrays, turning=params.rotation_invariant),
-    parts=lambda class_count, params: 1,
+    parts=lambda class_count, params: 2 if class_count > 1 else 1,
     fit_part=partial(fit_part, pretrained=False),
+    segment_params=SegmentParams,
+    load_segmenter=lambda arrays, params: load_segmenter(under("segmenter", arrays)),
     colour=True,
     learns_unlabelled=True,
     runs_trials=True,
