@@ -3,10 +3,13 @@
 from typing import Any
 
 from texcore.errors import InputError
-from texcore.methods import default, ftcm, patchnet
+from texcore.methods import boolean, cooccurrence, default, ftcm, patchnet, sumdiff, sumdiff_features, wavelet
 from texcore.methods.protocol import Method
 
-METHODS: dict[str, Method[Any]] = {method.name: method for method in (default.METHOD, patchnet.METHOD, ftcm.METHOD)}
+METHODS: dict[str, Method[Any]] = {
+    module.METHOD.name: module.METHOD
+    for module in (default, patchnet, ftcm, wavelet, cooccurrence, sumdiff, sumdiff_features, boolean)
+}
 DEFAULT_METHOD = "default"
 
 
