@@ -117,6 +117,16 @@ def test_rounding_to_eight_bits_loses_no_neighbour_however_close(spread, length)
         assert index.search(query, 10) == brute_force(entries, "cosine", query, 10)
 
 
+def test_a_filter_over_untiled_references_keeps_exactly_its_own():
+    rng = np.random.default_rng(0)
+    vectors, depths = unit(rng.normal(size=(1003, 1, 8))), rng.random(1003)
+    index = Index("cosine", SIMILARITIES["cosine"])
+    index.put([entry_of(key, vectors[key], None, {"depth": depth}) for key, depth in enumerate(depths.tolist())])
+    for most in (0, 0.1, 0.5, 1):
+        hits = index.search(vectors[0, 0], 2000, where=Filter.parse({"depth": {"lt": most}}))
+        assert sorted(hit.key for hit in hits) == np.flatnonzero(depths < most).tolist()
+
+
 def test_a_threshold_keeps_a_score_that_equals_it():
     index, vectors = Index("cosine", SIMILARITIES["cosine"]), unit(np.random.default_rng(0).normal(size=(9, 5)))
     index.put([entry_of(key, vector[None]) for key, vector in enumerate(vectors)])

@@ -8,6 +8,7 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter, neg
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,12 @@ SHARD_BYTES = 16 << 20
 SMALL_SHARD_BYTES = 64 << 10
 GROWTH = 4
 """A shard merges with the next smaller unless it is this many times as large."""
-LEAST_ALIVE = 0.94
+LEAST_ALIVE = 0.97
 """A shard is rebuilt once less than this share of it is in use."""
 BYTES_A_THREAD = 96 << 20
 """Scanning less than this does not repay waking a thread."""
 
+_SIZE = attrgetter("size")
 _new = tuple.__new__  # twice as quick as a named tuple's own, which shows in a small search
 
 
@@ -100,7 +102,7 @@ class Index:
             board = leaderboard(places, floor)
             for shard in waiting:
                 self._rank(board, shard, query, shard.allowed(where, exclude), where is not None)
-            return list(zip((-board[0]).tolist(), board[1].tolist(), strict=True))
+            return list(zip(map(neg, board[0].tolist()), board[1].tolist(), strict=True))
 
         threads = min(thread_count(), size // BYTES_A_THREAD)
         ranked = scan(0) if threads < 2 else [hit for found in spread(scan, range(threads)) for hit in found]
@@ -124,35 +126,25 @@ class Index:
         if not keys:
             return
         with self._changing:
-            shards, gone, rebuilt = list(new), [], bool(new)
+            shards, gone = list(new), []
             for shard in self._contents.shards:
                 if entries := shard.find(keys):
                     gone += shard.labels[entries].tolist()
                     shard = shard.without(entries)
-                    if 0 < shard.size < LEAST_ALIVE * shard.nbytes:
-                        shard, rebuilt = Shard.merged([shard], sketched=self._cosine), True
                 if shard.size:
                     shards.append(shard)
             if new and len({shard.vectors.shape[1] for shard in shards if len(shard.vectors)}) > 1:
                 raise ValueError("All vectors of an index must have one length.")
             added = [label for shard in new for label in shard.labels.tolist()]
             count = len(self) + len(added) - len(gone)
-            if rebuilt:
-                self._consolidate(shards)
-            self._contents = _Contents(tuple(shards), count, sum(shard.size for shard in shards))
             self._recount(added, gone)
-
-    def _consolidate(self, shards: list[Shard]) -> None:
-        """Put the largest first, and merge the smallest until they are well apart in size."""
-        shards.sort(key=lambda shard: -shard.size)
-        while pairs := [
-            index
-            for index in range(1, len(shards))
-            if shards[index - 1].size < min(SHARD_BYTES // 2, max(SMALL_SHARD_BYTES, GROWTH * shards[index].size))
-        ]:
-            pair = slice(pairs[-1] - 1, pairs[-1] + 1)
-            shards[pair] = [Shard.merged(shards[pair], sketched=self._cosine)]
-            shards.sort(key=lambda shard: -shard.size)
+            # Each merge is published at once, so that its old shards are freed before the next one needs memory.
+            while True:
+                shards.sort(key=_SIZE, reverse=True)
+                self._contents = _Contents(tuple(shards), count, sum(map(_SIZE, shards)))
+                if not (due := _next_merge(shards)):
+                    break
+                shards[due] = [Shard.merged(shards[due], sketched=self._cosine)]
 
     def _recount(self, added: Sequence[str | None], gone: Sequence[str | None]) -> None:
         with self._counting:
@@ -164,6 +156,16 @@ class Index:
                 self._labels = None
             for label in emptied:
                 del counts[label]
+
+
+def _next_merge(shards: Sequence[Shard]) -> slice | None:
+    """Among shards in falling size: two small ones of like size, or one with many dead entries."""
+    for index in range(len(shards) - 1, 0, -1):
+        if shards[index - 1].size >= SHARD_BYTES // 2:
+            break
+        if shards[index - 1].size < max(SMALL_SHARD_BYTES, GROWTH * shards[index].size):
+            return slice(index - 1, index + 1)
+    return next((slice(index, index + 1) for index, shard in enumerate(shards) if shard.living < LEAST_ALIVE), None)
 
 
 def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

@@ -12,6 +12,7 @@ from texcore.arrays import Array, Floats, Mask
 from texcore.retrieval.filters import Filter, terms_of
 from texcore.retrieval.postings import Postings
 from texcore.retrieval.scan import Sketch
+from texcore.sparse.lanes import aligned_zeros
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -43,6 +44,8 @@ class Shard:
     greatest_key: int
     size: int
     """Roughly the bytes that are in use."""
+    living: float = 1.0
+    """The share of entries that are alive."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry], *, sketched: bool) -> Self:
@@ -117,7 +120,8 @@ class Shard:
     def without(self, entries: Sequence[int]) -> Self:
         alive = self.alive.copy()
         alive[entries] = False
-        return replace(self, alive=alive, size=self.nbytes * int(np.count_nonzero(alive)) // len(alive))
+        living = int(np.count_nonzero(alive)) / len(alive)
+        return replace(self, alive=alive, size=int(self.nbytes * living), living=living)
 
     def allowed(self, where: Filter | None, exclude: int | None) -> Mask:
         """By entry, whether a search may return it."""
@@ -130,4 +134,5 @@ class Shard:
 
 def _stacked(arrays: Sequence[Array], dtype: type[np.generic]) -> Array:
     """One below another. An array with no rows may have any width."""
-    return np.ascontiguousarray(np.concatenate([a for a in arrays if len(a)] or arrays[:1], dtype=dtype))
+    arrays = [array for array in arrays if len(array)] or arrays[:1]
+    return np.concatenate(arrays, out=aligned_zeros((sum(map(len, arrays)), arrays[0].shape[-1]), dtype))

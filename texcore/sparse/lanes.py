@@ -5,6 +5,7 @@ any CPU. Arrays are contiguous, indices are flat, and nothing checks bounds. Num
 after a change here, touch `pursuit.py`.
 """
 
+import mmap
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -20,13 +21,19 @@ from texcore.arrays import Array
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 BATCH = 8
+LEAST_MAPPED_BYTES = 1 << 17
 
 _ROW = ir.VectorType(ir.FloatType(), LANES)
 
 
 def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
-    """A matrix that starts on a cache line, so that vector loads do not straddle two."""
+    """A matrix that starts on a cache line, so that vector loads do not straddle two.
+
+    A large one has pages of its own, which go back to the system when it is freed instead of fragmenting the heap.
+    """
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    if size >= LEAST_MAPPED_BYTES:
+        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
     spare = np.zeros(size + 64, np.uint8)
     return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
