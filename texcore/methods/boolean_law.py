@@ -110,7 +110,7 @@ def refine(p: float, start: int, foreground: Array, lengths: Lengths) -> Array:
 
 
 def overlap_distances(query: Floats, references: Floats, lengths: Lengths) -> Floats:
-    """For each row of flattened grid fits: Σ over the fits of 1 − the overlap of the laws of what starts at a position."""
+    """To each row of grid fits: Σ over the fits of 1 − the overlap of the laws of what starts at a position."""
     return _overlap_distances(query, references, _mark_laws(lengths))
 
 
@@ -132,7 +132,8 @@ def _fit_on_grid(runs: Array, grid: Array, log_laws: Floats) -> Array:
             table = log_laws[int((np.log(p / (1 - p)) - lowest) / (highest - lowest) * (len(grid) - 1) + 0.5)]
             likelihoods.fill(0)
             for m in range(len(foreground)):
-                if weight := foreground[m]:
+                weight = foreground[m]
+                if weight > 0:
                     for shape in range(len(likelihoods)):
                         likelihoods[shape] += weight * table[m, shape]
             fits[line, colour, 0], fits[line, colour, 1] = p, likelihoods.argmax()

@@ -61,14 +61,16 @@ def _features(histograms: Array) -> Array:
             continue
         spread = shade = prominence = sum_energy = contrast = homogeneity = difference_energy = entropy = 0.0
         for k in range(bins):
-            if p := histograms[offset, 0, k] / pairs:
+            p = histograms[offset, 0, k] / pairs
+            if p > 0:
                 deviation = k - total / pairs
                 spread += p * deviation**2
                 shade += p * deviation**3
                 prominence += p * deviation**4
                 sum_energy += p * p
                 entropy -= p * np.log(p)
-            if p := histograms[offset, 1, k] / pairs:
+            p = histograms[offset, 1, k] / pairs
+            if p > 0:
                 contrast += p * (k - bins // 2) ** 2
                 homogeneity += p / (1 + (k - bins // 2) ** 2)
                 difference_energy += p * p
