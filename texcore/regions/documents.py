@@ -25,6 +25,15 @@ def read_shapes(document: Any, canvas: Canvas, image_name: str | None) -> list[S
     return shapes
 
 
+def is_annotation_file(document: Any) -> bool:
+    """Whether JSON is meant as a region, well formed or not, rather than as some other record about an image."""
+    item = document[0] if isinstance(document, list) and document else document
+    if isinstance(item, dict):
+        marks = {"shapes", "shape_type", "annotations", "segmentation", "counts", "bbox"}
+        return item.get("type") in geojson.TYPES or bool(marks & item.keys()) or item.keys() == {"x", "y"}
+    return isinstance(item, list) and bool(item)
+
+
 def _from_object(document: dict[str, Any], canvas: Canvas, image_name: str | None) -> list[Shape]:
     if document.get("type") in geojson.TYPES:
         return geojson.read_geojson(document, canvas)

@@ -1,0 +1,188 @@
+"""Which files of an archive belong together, and the id and label of each image."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from texcore.archives import names
+from texcore.archives.members import Member, Spool
+from texcore.archives.names import Role, Skipped
+from texcore.errors import InputError, LimitError
+from texcore.limits import Limits
+from texcore.regions import coco, parse_json
+from texcore.regions.documents import is_annotation_file
+from texcore.stages import Progress
+
+REASONS = {
+    Role.LITTER: "It is a hidden or system file.",
+    Role.OTHER: "Its name is not that of an image, a mask or an annotation file.",
+}
+
+
+@dataclass(slots=True)
+class Plan:
+    """An image, and what goes with it."""
+
+    image: Member
+    id: str
+    label: str | None
+    mask: Member | None = None
+    annotations: Member | None = None
+    class_names: Member | None = None
+    fault: str | None = None
+
+
+class Layout:
+    """`plans` in the archive's order, and the files that are `skipped`. All but the images is put in the spool."""
+
+    def __init__(self, members: Iterable[Member], spool: Spool, limits: Limits, progress: Progress) -> None:
+        self.skipped: list[Skipped] = []
+        self._spool, self._limits, self._progress = spool, limits, progress
+        self._files: dict[Role, dict[str, Member]] = defaultdict(dict)
+        for member in members:
+            self._sort(member)
+        in_folders = self._take_mask_folders()
+        wrapper = names.wrapper_of(self._files[Role.IMAGE])
+        self.plans = [
+            Plan(image, id := path.removeprefix(wrapper), names.label_of(id))
+            for path, image in self._files[Role.IMAGE].items()
+        ]
+        self._by_stem: dict[str, list[Plan]] = defaultdict(list)
+        self._by_ending: dict[str, list[Plan]] = defaultdict(list)
+        for plan in self.plans:
+            self._by_stem[names.stem_of(plan.image.name)].append(plan)
+        for mask in self._files[Role.MASK].values():
+            self._attach(mask, self._beside(mask.name), "mask")
+        for stem, mask in in_folders:
+            self._attach(mask, self._by_stem.get(stem, []), "mask")
+        for done, file in enumerate(self._files[Role.ANNOTATION].values()):
+            progress(done / len(self._files[Role.ANNOTATION]))
+            self._add_annotations(file)
+        self._add_class_names()
+        self._drop_container_labels()
+
+    def _sort(self, member: Member) -> None:
+        path = names.tidy(member.name)
+        role = names.role_of(path)
+        if reason := REASONS.get(role) or names.fault_of(path):
+            self._skip(path, reason)
+            return
+        member = replace(member, name=path)
+        if member.size > self._limits.max_file_bytes:
+            most = self._limits.max_file_bytes
+            member = replace(member, fault=f"It has {member.size:,} bytes, past the limit of {most:,} for one file.")
+        folder = names.data_set_folder(path)
+        if role is not Role.IMAGE or (folder and folder[1] in names.MASK_FOLDERS):
+            member = self._put_aside(member)
+        if self._files[role].pop(path, None):
+            self._skip(path, "A later file of the same name replaces it.")
+        self._files[role][path] = member
+
+    def _skip(self, path: str, reason: str) -> None:
+        shown = "".join(letter if letter.isprintable() else "\ufffd" for letter in path[: names.LONGEST_NAME])
+        self.skipped.append(Skipped(shown, reason))
+
+    def _put_aside(self, member: Member) -> Member:
+        try:
+            return member if member.fault else replace(member, read=self._spool.put(member.read()))
+        except InputError as error:
+            return replace(member, fault=error.detail)
+
+    def _take_mask_folders(self) -> list[tuple[str, Member]]:
+        """`masks/a.png` is a mask only beside `images/`: elsewhere it may be a class. Returns each image's stem."""
+        images = self._files[Role.IMAGE]
+        placed = {path: folder for path in images if (folder := names.data_set_folder(path))}
+        homes = {before: name for before, name, _ in placed.values() if name in names.IMAGE_FOLDERS}
+        masks = []
+        for path, (before, name, after) in placed.items():
+            if before in homes and name not in names.IMAGE_FOLDERS:
+                member = images.pop(path)
+                if name in names.MASK_FOLDERS:
+                    masks.append((names.stem_of(f"{before}/{homes[before]}/{after}".lstrip("/")), member))
+                else:
+                    self._skip(path, "It is a rendering of a data set's annotations.")
+        return masks
+
+    def _beside(self, path: str) -> list[Plan]:
+        """The images that `photo.json` or `photo.png.json` is for."""
+        stem = names.stem_of(path)
+        named = [plan for plan in self._by_stem.get(names.stem_of(stem), []) if plan.image.name.casefold() == stem]
+        return named or self._by_stem.get(stem, [])
+
+    def _elsewhere(self, name: str, folder: str) -> list[Plan]:
+        """The one image that a file in `folder` means by `name`: the longest match, and then the nearest."""
+        if found := self._beside(names.tidy(f"{folder}/{name}")):
+            return [plan for plan in found if plan.image.name.endswith(name)] or found
+        if not self._by_ending:
+            for stem, plans in self._by_stem.items():
+                parts = stem.split("/")
+                for top in range(min(len(parts), 8)):  # by each enclosing folder, with each ending of the path
+                    for start in range(max(top, len(parts) - 4), len(parts)):
+                        self._by_ending["/".join([*parts[:top], "", *parts[start:]])] += plans
+        above, parts = folder.casefold().split("/") if folder else [], names.stem_of(names.tidy(name)).split("/")
+        for start in range(max(0, len(parts) - 4), len(parts)):
+            for top in reversed(range(len(above) + 1)):
+                if found := self._by_ending.get("/".join([*above[:top], "", *parts[start:]]), []):
+                    return found if len(found) == 1 else []
+        return []
+
+    def _attach(self, file: Member, plans: list[Plan], slot: str) -> None:
+        if not plans:
+            self._skip(file.name, "No one image in the archive goes with it.")
+        for plan in plans:
+            if other := getattr(plan, slot):
+                plan.fault = f"Both {other.name} and {file.name} describe it. Keep one."
+            setattr(plan, slot, file)
+
+    def _add_annotations(self, file: Member) -> None:
+        beside = self._beside(file.name)
+        try:
+            if file.fault:
+                raise InputError("invalid_archive", file.fault)
+            document = parse_json(file.read(), f"file {file.name}", self._limits)
+            if coco.is_dataset(document) and (len(parts := list(coco.split_dataset(document))) > 1 or not beside):
+                self._add_data_set(file, parts)
+                return
+        except InputError as error:
+            if isinstance(error, LimitError) and not beside:  # it may hold the labels of every image
+                raise
+            self._skip(file.name, error.detail)
+            for plan in beside:
+                plan.fault = f"Its annotation file cannot be used. {error.detail}"
+            return
+        if not is_annotation_file(document):
+            self._skip(file.name, "It is JSON, but not a region or an annotation file.")
+            return
+        folder, _, name = file.name.rpartition("/")
+        self._attach(file, beside or self._elsewhere(name, folder) or self._elsewhere(name[:-5], folder), "annotations")
+
+    def _add_data_set(self, file: Member, parts: list[tuple[str, coco.Document]]) -> None:
+        absent = 0
+        for name, document in parts:
+            self._progress(0.0)
+            if plans := self._elsewhere(name, names.folder_of(file.name)):
+                self._attach(replace(file, read=self._spool.put(json.dumps(document).encode())), plans, "annotations")
+            absent += not plans
+        if absent:
+            self._skip(file.name, f"{absent:,} of the {len(parts):,} images that it describes match no one file.")
+
+    def _add_class_names(self) -> None:
+        """Each mask takes the list in its own folder, or the nearest above."""
+        lists = {names.folder_of(path): file for path, file in sorted(self._files[Role.CLASS_NAMES].items())[::-1]}
+        unused = dict(self._files[Role.CLASS_NAMES])
+        for plan in self.plans:
+            folder = plan.mask.name if plan.mask else ""
+            while folder and not plan.class_names:
+                plan.class_names = lists.get(folder := names.folder_of(folder))
+            if plan.class_names:
+                unused.pop(plan.class_names.name, None)
+        for path in unused:
+            self._skip(path, "It lists class names, but no mask uses them.")
+
+    def _drop_container_labels(self) -> None:
+        """A folder that only holds a data set's pictures is not a class, not even for those that lack annotations."""
+        annotated = {plan.label for plan in self.plans if plan.annotations or plan.mask}
+        containers = {label for label in annotated if label and label.casefold() in names.IMAGE_FOLDERS | names.SPLITS}
+        for plan in self.plans:
+            plan.label = None if plan.label in containers else plan.label
