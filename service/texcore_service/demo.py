@@ -14,7 +14,7 @@ from texcore_service.store import databases, images, jobs, tables, versions
 from texcore_service.store.images import NewPicture, NewReference
 
 NAME = "demo"
-METHOD = "ftcm"
+METHOD = "patchnet"
 QUERY_FILE = "demo.png"
 REGION = "[[20,20],[90,30],[80,95],[25,80]]"
 

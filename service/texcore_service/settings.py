@@ -26,8 +26,8 @@ class Settings(BaseSettings, Limits):
     """An archive, as sent."""
     max_json_bytes: PositiveInt = 128 << 20
     """A JSON body or field, which takes many times its size once parsed."""
-    max_regions: PositiveInt = 10_000
-    """Regions in one query."""
+    max_matches: PositiveInt = 100_000
+    """Regions times `top_k` in one query."""
     max_queries: PositiveInt = 64
     """Requests that one process computes or holds waiting before it answers 503."""
     segment_job_pixels: PositiveInt = 4_200_000

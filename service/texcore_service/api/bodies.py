@@ -15,6 +15,7 @@ from typing import IO, Annotated, Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
 from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from texcore.errors import InputError, LimitError
@@ -88,13 +89,32 @@ async def _received(request: Request, settings: Settings, limit: str) -> AsyncIt
     if kind == JSON:
         yield await _capped(request, settings, min(limit, "max_json_bytes", key=settings.__getattribute__)).body()
     elif kind in (FORM, "application/x-www-form-urlencoded"):
-        capped = _capped(request, settings, limit)
-        async with capped.form(max_files=16, max_fields=32, max_part_size=settings.max_json_bytes) as form:
-            if any(name.lstrip().startswith("{") for name in form):
-                raise _wrong_type("JSON sent as a form")
+        form = await _form(_capped(request, settings, limit), settings)
+        try:
             yield form
+        finally:
+            await form.close()
     else:
         raise _wrong_type(repr(kind) if kind else "of no stated type")
+
+
+async def _form(request: Request, settings: Settings) -> FormData:
+    try:
+        form = await request.form(max_files=16, max_fields=32, max_part_size=settings.max_json_bytes)
+    except HTTPException as error:
+        if "maximum size" in error.detail:
+            raise _too_large("A text field", settings, "max_json_bytes") from None
+        raise InputError("invalid_request", f"The form cannot be read: {error.detail}") from None
+    if any(name.lstrip().startswith("{") for name in form):
+        raise _wrong_type("JSON sent as a form")
+    return form
+
+
+def _too_large(what: str, settings: Settings, limit: str) -> LimitError:
+    return LimitError(
+        limit,
+        f"{what} is past the limit of {getattr(settings, limit):,} bytes. Send less, or raise TEXCORE_{limit.upper()}.",
+    )
 
 
 def _wrong_type(found: str) -> InputError:
@@ -107,7 +127,7 @@ def _capped(request: Request, settings: Settings, limit: str) -> Request:
 
     def check(size: int) -> None:
         if size > most:
-            raise LimitError("request_too_large", f"The request is over {most} bytes (TEXCORE_{limit.upper()}).")
+            raise _too_large("The request", settings, limit)
 
     async def receive() -> Message:
         nonlocal received
@@ -147,10 +167,7 @@ def _fields(form: FormData, model: type[Body], settings: Settings) -> dict[str, 
 
 
 def read_file(upload: Upload, what: str, settings: Settings, limit: str = "max_file_bytes") -> bytes:
-    size, most = upload.file.seek(0, io.SEEK_END), getattr(settings, limit)
-    if size > most:
-        raise LimitError(
-            "file_too_large", f"The {what} takes {size} bytes; the limit is {most} (TEXCORE_{limit.upper()})."
-        )
+    if upload.file.seek(0, io.SEEK_END) > getattr(settings, limit):
+        raise _too_large(f"The {what}", settings, limit)
     upload.file.seek(0)
     return upload.file.read()

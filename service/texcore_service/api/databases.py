@@ -80,7 +80,7 @@ async def add_archive(
         file = body.archive.file
         check_archive(file, context.settings)
         file.seek(0)
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         file.seek(0)
         order = jobs.Order("archive", database.name, database.key, {}, context.store.blobs.put(file), sha256)
         return accepted(context.runtime.submit(order, idempotency_key))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
-from texcore.errors import InputError, LimitError
+from texcore.errors import InputError
 from texcore.parallel import spread
 from texcore.regions import Selection, read_region
 from texcore.retrieval.filters import Filter
@@ -90,9 +90,9 @@ async def classify_regions(request: Request) -> Response:
 
     def classify(body: ManyRegions) -> Response:
         version, picture = body.open(runtime.store)
-        selectors, most = body.selectors(picture, runtime.settings), runtime.settings.max_regions
-        if len(selectors) > most:
-            raise LimitError("too_many_regions", f"There are {len(selectors)} regions; the limit is {most}.")
+        selectors = body.selectors(picture, runtime.settings)
+        asked = f"There are {len(selectors):,} regions with {body.top_k} matches each"
+        runtime.settings.check("max_matches", len(selectors) * body.top_k, asked, "Ask for fewer")
         search, wanted = Search(runtime, version), body.wanted(picture)
 
         def outcome(key: str) -> RegionOutcome:
