@@ -1,0 +1,100 @@
+// The Compare view: running methods against each other, and reading the report.
+
+import { all, blob, download, json, page, remove, route } from "./api.js";
+import { curlButton } from "./curl.js";
+import { fill, h, link, sentence, when } from "./dom.js";
+import { follow, isActive } from "./jobs.js";
+import { go, needsReferences, refresh, sidebar } from "./navigation.js";
+import { folded, schemaFields } from "./schema.js";
+import { action, deleter, field, form, heading, options, problem } from "./widgets.js";
+
+function candidate(method) {
+  const settings = schemaFields(method.params, { several: true });
+  const details = h("div", { hidden: true }, folded(`Settings of ${method.name}`, settings.fields));
+  const box = h("input", { type: "checkbox", onchange: () => (details.hidden = !box.checked) });
+  const read = () => {
+    const [params, grid] = [settings.values(), settings.grid()];
+    return Object.keys({ ...params, ...grid }).length ? { method: method.name, params, grid } : method.name;
+  };
+  return { box, details, read, choice: field(method.name, box, method.summary) };
+}
+
+async function comparisonForm() {
+  const [databases, methods, protocols] = await Promise.all([all("/databases"), json("/methods"), json("/protocols")]);
+  const filled = databases.filter((database) => database.image_count).map((database) => database.name);
+  if (!filled.length) return needsReferences("chart", "A comparison shows which method suits your own images.");
+  const [about, settings, candidates] = [h("p.muted"), h("div"), methods.map(candidate)];
+  let params;
+  const choose = () => {
+    const { name, params: schema } = protocols[protocol.selectedIndex];
+    params = schemaFields(schema);
+    fill(about, schema.description);
+    fill(settings, folded(`Settings of ${name}`, params.fields));
+  };
+  const database = h("select", options(filled, filled.at(-1)));
+  const protocol = h("select", { onchange: choose }, options(protocols.map(({ name }) => [name, sentence(name)])));
+  choose();
+  const call = () => {
+    const chosen = candidates.filter(({ box }) => box.checked).map(({ read }) => read());
+    if (!chosen.length) throw new Error("Choose at least one method.");
+    const body = { database: database.value, protocol: protocol.value, methods: chosen, params: params.values() };
+    return { path: "/comparisons", json: body };
+  };
+  const parts = [
+    h("div.fields", field("Database", database), field("Protocol", protocol)),
+    about,
+    settings,
+    h("fieldset", h("legend", "Methods"), h("div.choices", candidates.map(({ choice }) => choice))),
+    candidates.map(({ details }) => details),
+    h("small", "To try several values of a method’s setting, list them with commas: 3, 5, 7."),
+  ];
+  const run = async () => go("compare", { job: (await json(call())).id });
+  return [
+    heading("Compare methods", "Each method is trained and tested on the same parts of a database."),
+    form(parts, "Run comparison", run, curlButton(call)),
+  ];
+}
+
+/** No script runs in the frame. It shares the page's origin only so that it can be sized to its content. */
+async function report(path) {
+  const src = URL.createObjectURL(await blob(path));
+  const frame = h("iframe.report", { src, title: "Comparison report", sandbox: "allow-same-origin" });
+  frame.addEventListener("load", () => {
+    const root = frame.contentDocument.documentElement;
+    new ResizeObserver(() => (frame.style.height = `${root.offsetHeight + 2}px`)).observe(root);
+  });
+  return frame;
+}
+
+async function oneComparison(id) {
+  const [job, base] = [await json(route`/jobs/${id}`), route`/comparisons/${id}`];
+  const title = `Comparison on ${job.subject}`;
+  if (isActive(job)) {
+    const place = h("div");
+    follow(place, "Comparing", job).then(refresh, refresh);
+    return [heading(title, "The comparison carries on if you leave this page."), place];
+  }
+  const forget = () => remove(route`/jobs/${id}`);
+  const button = deleter("this comparison", "Its report is deleted.", forget, () => go("compare"));
+  if (job.state !== "succeeded") {
+    return [heading(title, when(job.created_at), button), problem({ message: job.error?.detail ?? "Cancelled." })];
+  }
+  const saver = (label, file) => action(label, () => download(`${base}/${file}`, `${job.subject}-${file}`));
+  return [
+    heading(title, when(job.created_at), button, saver("Download CSV", "rows.csv"), saver("Download report", "report.html")),
+    await report(`${base}/report.html`),
+  ];
+}
+
+export async function compareView(query) {
+  const { items: jobs } = await page("/jobs", { kind: "comparison" });
+  const items = jobs.map((job) => ({
+    href: link("compare", { job: job.id }),
+    title: job.subject,
+    note: job.state === "succeeded" ? when(job.created_at) : sentence(job.state),
+    current: job.id === query.job,
+  }));
+  const adding = { href: link("compare"), title: "New comparison", current: !query.job };
+  const body = await (query.job ? oneComparison(query.job) : comparisonForm());
+  return h("div.page.split", sidebar("Comparisons", adding, items), h("div.stack.loose", body));
+}

@@ -1,0 +1,39 @@
+// Shows the view that the address names: #view?name=value.
+
+import { compareView } from "./compare.js";
+import { fill, h, sentence } from "./dom.js";
+import { modelsView } from "./models.js";
+import { refresh } from "./navigation.js";
+import { pictureView } from "./picture.js";
+import { referencesView } from "./references.js";
+import { action, problem } from "./widgets.js";
+
+const VIEWS = new Map(
+  Object.entries({ picture: pictureView, references: referencesView, models: modelsView, compare: compareView }),
+);
+const main = document.querySelector("main");
+let turn = 0;
+
+function failure(name, error) {
+  const buttons = h("div.row", action("Try again", refresh), h("a.button.quiet", { href: `#${name}` }, "Go back"));
+  return h("div.page.stack", problem(error), buttons);
+}
+
+async function show(event) {
+  const [asked, search] = location.hash.slice(1).split("?");
+  const [name, mine] = [VIEWS.has(asked) ? asked : "picture", ++turn];
+  document.title = `${sentence(name)} · texcore`;
+  for (const tab of document.querySelectorAll(".masthead nav a")) {
+    tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
+  }
+  const query = Object.fromEntries(new URLSearchParams(search));
+  const view = await VIEWS.get(name)(query).catch((error) => failure(name, error));
+  if (mine !== turn || view.isConnected) return;
+  const focused = main.contains(document.activeElement);
+  fill(main, view);
+  if (focused) main.focus({ preventScroll: true });
+  if (event?.newURL) scrollTo(0, 0);
+}
+
+addEventListener("hashchange", show);
+show();

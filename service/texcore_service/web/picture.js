@@ -1,0 +1,133 @@
+// The Picture view. It is built once, so that the picture and its results outlast a visit to another view.
+
+import { all, json } from "./api.js";
+import { classifyPanel } from "./classifying.js";
+import { fill, h, link } from "./dom.js";
+import { acceptDrops, chooser } from "./files.js";
+import { needsReferences } from "./navigation.js";
+import { openDemo, openFile, openReference } from "./opening.js";
+import { Overlay } from "./overlay.js";
+import { segmentPanel } from "./segmenting.js";
+import { createStage } from "./stage.js";
+import { action, empty, field, options, toast } from "./widgets.js";
+
+const DEMO_SHAPE = [[28, 34], [112, 22], [150, 72], [96, 128], [30, 140]];
+
+const { viewer, sketch, element: easel } = createStage();
+const overlay = new Overlay();
+let [models, methods, opening] = [[], [], null];
+
+/** What the panels ask about. */
+const query = {
+  picture: null,
+  model: null,
+  get region() {
+    return sketch.region;
+  },
+  get method() {
+    return methods.find((method) => method.name === this.model.method);
+  },
+  fields() {
+    return { model: this.model.model, ...(this.picture.stored ?? this.picture.upload), region: this.region };
+  },
+};
+
+const panels = { Classify: classifyPanel(query), Segment: segmentPanel(query, overlay) };
+const tabs = Object.keys(panels).map((name) => h("button", { onclick: () => showPanel(name) }, name));
+const modelChoice = h("select", { onchange: () => useModel(modelChoice.value) });
+const [title, note] = [h("h1"), h("small")];
+const clear = action("Clear the shape", () => sketch.set(null), "quiet");
+const take = ([{ file }]) => open(openFile(file));
+
+const inspector = h(
+  "aside.inspector.stack",
+  field("Model", modelChoice),
+  h("div.switch.wide", { role: "group", "aria-label": "Question" }, tabs),
+  Object.values(panels).map((panel) => panel.element),
+);
+const header = h("div.titlebar", h("div", title, note), clear, chooser("Open…", take));
+const bench = h("div.bench", h("section", header, easel), inspector);
+const root = acceptDrops(h("div.picture"), (entries) => entries.length && take(entries));
+
+function showPanel(shown) {
+  for (const tab of tabs) tab.ariaPressed = String(tab.textContent === shown);
+  for (const [name, panel] of Object.entries(panels)) panel.element.hidden = name !== shown;
+  overlay.element.hidden = shown !== "Segment";
+}
+
+function update() {
+  clear.hidden = !query.region;
+  if (query.picture) for (const panel of Object.values(panels)) panel.update();
+}
+
+function chooseModel(name) {
+  query.model = models.find((model) => model.model === name) ?? models[0];
+  fill(modelChoice, options(models.map(({ model, method }) => [model, `${model} · ${method}`]), query.model?.model));
+}
+
+function useModel(name) {
+  chooseModel(name);
+  update();
+}
+
+/** If several pictures are asked for at once, the last one wins. */
+async function open(promised, shape = null) {
+  opening = promised;
+  root.ariaBusy = "true";
+  const picture = await promised.catch((error) => toast(error.message, "bad"));
+  if (opening !== promised) return;
+  root.ariaBusy = null;
+  if (!picture) return;
+  query.picture = picture;
+  fill(title, picture.name);
+  fill(note, picture.size.join(" × "), picture.partial && " · with no shape, the reference’s own region is used");
+  if (bench.parentNode !== root) fill(root, bench);
+  viewer.show(picture.size, picture.image, overlay.element);
+  sketch.cursor = null;
+  sketch.set(shape);
+}
+
+function welcome() {
+  const demo = models.find((model) => model.name === "demo");
+  const tryDemo = () => {
+    chooseModel(demo.model);
+    return open(openDemo(), { tool: "polygon", points: [...DEMO_SHAPE] });
+  };
+  const offered = demo && query.model.name === demo.name;
+  const { database } = query.model;
+  const stored = h("a", { href: link("references", database ? { database } : {}) }, "a reference");
+  return empty(
+    "picture",
+    "Which texture is this?",
+    `Open or drop a picture, and draw around a texture. ${query.model.model} names it and finds others like it.`,
+    h(
+      "div.row",
+      offered && action("Try the demo picture", tryDemo, "primary"),
+      chooser("Open a picture", take, {}, offered ? "plain" : "primary"),
+    ),
+    h("small", "PNG, JPEG, 16-bit TIFF and more. You can also open ", stored, "."),
+  );
+}
+
+async function beforeAnyModel() {
+  const text = "Add a folder of labelled photos, train a model on them, then draw on any picture to name its textures.";
+  if (!(await all("/databases")).some((database) => database.image_count)) return needsReferences("picture", text);
+  const button = h("a.button.primary", { href: link("models", { train: "" }) }, "Train a model");
+  return empty("model", "Now train a model", "Your references are in. A model learns to tell them apart.", button);
+}
+
+export async function pictureView({ model, database, id }) {
+  [models, methods] = await Promise.all([all("/models"), json("/methods")]);
+  if (!models.length) return h("div.picture", await beforeAnyModel());
+  const before = query.model?.model;
+  const fitting = database && query.model?.database !== database && models.find((one) => one.database === database);
+  chooseModel(model ?? fitting?.model ?? before);
+  if (!query.picture) fill(root, welcome());
+  if (model || id) history.replaceState(null, "", link("picture"));
+  if (id) await open(openReference(database, id));
+  else if (query.model.model !== before) update();
+  return root;
+}
+
+sketch.addEventListener("change", update);
+showPanel("Classify");
