@@ -77,7 +77,8 @@ def _log_law(p: Array, lengths: Lengths, shape: Array) -> Array:
 @functools.cache
 def _log_laws(lengths: Lengths) -> Floats:
     """[index of p, run length, index of shape]"""
-    return np.stack([_log_law(P_GRID, lengths, shape).T.astype(np.float32) for shape in SHAPES[lengths]], axis=2)
+    laws = np.array([_log_law(P_GRID, lengths, shape).astype(np.float32) for shape in SHAPES[lengths]])
+    return np.ascontiguousarray(laws.T)
 
 
 @functools.cache
