@@ -1,6 +1,7 @@
 """What one API process holds while it runs: the store, loaded models, a way to wake workers, and the sweeper."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Protocol
 
@@ -8,7 +9,7 @@ import structlog
 
 from texcore_service.child import Child
 from texcore_service.settings import Settings
-from texcore_service.store import OUTAGES, Store, garbage, jobs, tasks
+from texcore_service.store import OUTAGES, Store, garbage, jobs, log_outage, tasks
 from texcore_service.store.cache import ModelCache
 from texcore_service.store.sql import Row
 
@@ -27,6 +28,7 @@ class Runtime:
         self.models = ModelCache(self.store)
         self.ready = threading.Event()
         self.closing = threading.Event()
+        self._reclaim_after = 0.0
         self._workers: Workers
         if settings.broker_url:
             from texcore_service.broker import Broker  # Celery is slow to import
@@ -52,9 +54,15 @@ class Runtime:
 
     def _sweep(self) -> None:
         """Make up for workers that died and messages that were lost."""
-        tasks.reclaim(self.store)
-        with self.store.read() as connection:
-            ready = tasks.count_ready(connection)
+        try:
+            with self.store.read() as connection:
+                ready = tasks.count_ready(connection)
+        except OUTAGES:
+            # Nobody can renew a lease while the database is down, so living workers get time to do so afterwards.
+            self._reclaim_after = time.monotonic() + self.settings.lease_seconds
+            raise
+        if time.monotonic() > self._reclaim_after:
+            ready += tasks.reclaim(self.store)
         if ready:
             self._workers.wake(ready)
 
@@ -64,7 +72,7 @@ class Runtime:
                 try:
                     chore()
                 except OUTAGES as error:
-                    log.warning("the store cannot be reached", cause=str(error)[:500])
+                    log_outage(error)
                 except Exception:
                     log.exception("a background chore crashed")
 

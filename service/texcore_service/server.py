@@ -3,8 +3,10 @@
 import asyncio
 import os
 import shlex
+import signal
 import socket
 import threading
+import time
 from contextlib import suppress
 from types import FrameType
 
@@ -19,7 +21,7 @@ from texcore_service.api.app import create_app
 from texcore_service.logs import configure_logs
 from texcore_service.runtime import Runtime
 from texcore_service.settings import Settings
-from texcore_service.store import versions
+from texcore_service.store import OUTAGES, log_outage, versions
 from texcore_service.store.tables import versions as version_table
 
 MODELS_PRELOADED = 3
@@ -65,6 +67,7 @@ def serve(settings: Settings, host: str, port: int, *, with_demo: bool = False) 
     server.runtime = runtime
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     threading.Thread(target=_get_ready, args=(runtime, url, with_demo), daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
     with suppress(KeyboardInterrupt):
         server.run()
 
@@ -74,6 +77,7 @@ def _get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
     try:
         log.info("warming up; the first start compiles kernels, which takes a while")
         kernels.warm_up()
+        _wait_for_storage(runtime)
         picture = demo.install(runtime) if with_demo else None
     except Exception:
         log.exception("the service cannot start")
@@ -91,6 +95,17 @@ def _get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
             f"-F 'region={demo.REGION}'\n",
             flush=True,
         )
+
+
+def _wait_for_storage(runtime: Runtime) -> None:
+    """A wrong bucket or key shows now, and not at the first upload. SeaweedFS makes the bucket at this write."""
+    blobs = runtime.store.blobs
+    while True:
+        try:
+            return blobs.delete(blobs.put(b"probe"))
+        except OUTAGES as error:
+            log_outage(error)
+            time.sleep(1)
 
 
 def _preload(runtime: Runtime) -> None:

@@ -2,66 +2,75 @@
 
 import functools
 import os
-import socket
-import sys
+import signal
+import uuid
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
+import billiard
 import structlog
 from celery import signals
 
-from texcore.parallel import serialise_blas
 from texcore_service.broker import WAKE_TASK, Broker
 from texcore_service.logs import configure_logs
 from texcore_service.settings import Settings
 from texcore_service.store import OUTAGES, Store, tasks
-from texcore_worker.resources import Resources
-from texcore_worker.runner import run_next
+
+if TYPE_CHECKING:
+    from texcore_worker.runner import Runner
+
+NAME_VARIABLE = "TEXCORE_WORKER_NAME"
+"""How the pool's processes learn the name under which their worker holds tasks."""
 
 broker = Broker(Settings().broker_url or "")
-app = broker.app
-app.conf.update(worker_pool_start_method="spawn", worker_disable_prefetch=True, worker_prefetch_multiplier=1)
 
 
 @functools.cache
-def _resources() -> Resources:
-    configure_logs()
-    serialise_blas()
-    return Resources(Store(Settings()))
+def _runner() -> "Runner":
+    from texcore_worker.runner import Runner  # only the pool's processes need the methods
+
+    return Runner(os.environ[NAME_VARIABLE], broker.wake)
 
 
-def _worker_name(main_process: int) -> str:
-    return f"{socket.gethostname()}:{main_process}"
-
-
+@broker.app.task(name=WAKE_TASK)  # type: ignore[untyped-decorator]
 def work() -> None:
-    """One task a message, so that Celery can stop between tasks. The messages for what is left are then sent."""
-    resources = _resources()
-    try:
-        run_next(resources, _worker_name(os.getppid()))
-        with resources.store.read() as connection:
-            ready = tasks.count_ready(connection)
-    except OUTAGES as error:
-        structlog.get_logger().warning("the store cannot be reached", cause=str(error)[:500])
-        return
-    if ready:
-        broker.wake(ready)
-    else:
-        resources.forget()
+    _runner().drain()
 
 
-def _hand_back_tasks(**_: object) -> None:
-    """On SIGTERM. The pool's processes then lose their leases and stop, and other workers start at once."""
-    with suppress(*OUTAGES):
-        tasks.release(_resources().store, _worker_name(os.getpid()), died=False)
+def _prepare_process(**_: object) -> None:
+    _runner()
 
 
-app.task(work, name=WAKE_TASK)
 signals.setup_logging.connect(lambda **_: configure_logs(), weak=False)
-signals.worker_shutting_down.connect(_hand_back_tasks)
+signals.worker_process_init.connect(_prepare_process)
 
 
 def main(concurrency: int) -> None:
-    _resources()
-    structlog.get_logger().info("worker starting", concurrency=concurrency)
-    sys.stdout.flush()
-    app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", "--without-gossip", "--without-mingle"])
+    configure_logs()
+    log, store = structlog.get_logger(), Store(Settings())
+    name = os.environ[NAME_VARIABLE] = uuid.uuid4().hex
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:semaphore_tracker")  # it announces its tidying after `hand_back`
+
+    def hand_back(**_: object) -> None:
+        """Celery would wait for the queue to empty. Stop at once instead, so that other workers take over."""
+        for process in billiard.active_children():
+            os.kill(process.pid, signal.SIGKILL)
+            process.join()
+        with suppress(*OUTAGES):
+            tasks.release(store, name, died=False)
+        log.info("stopped")
+        os._exit(0)
+
+    signals.worker_shutting_down.connect(hand_back)
+    signals.worker_ready.connect(lambda **_: log.info("ready", concurrency=concurrency), weak=False)
+    broker.app.conf.update(
+        imports=[__name__],
+        worker_pool_start_method="spawn",
+        worker_proc_alive_timeout=300,  # by default Celery kills a process whose imports take 4 s
+        worker_disable_prefetch=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
+    )
+    alone = [f"--without-{chatter}" for chatter in ("gossip", "mingle", "heartbeat")]
+    broker.app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", *alone])

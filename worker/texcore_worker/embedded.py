@@ -7,14 +7,7 @@ import os
 import sys
 import threading
 
-import structlog
-
-from texcore.parallel import serialise_blas
-from texcore_service.logs import configure_logs
-from texcore_service.settings import Settings
-from texcore_service.store import OUTAGES, Store
-from texcore_worker.resources import Resources
-from texcore_worker.runner import run_next
+from texcore_worker.runner import Runner
 
 
 def main(worker: str) -> None:
@@ -26,17 +19,10 @@ def main(worker: str) -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    configure_logs()
-    serialise_blas()
-    resources = Resources(Store(Settings()))
+    runner = Runner(worker)
     while True:
         woken.clear()
-        try:
-            while run_next(resources, worker):
-                pass
-        except OUTAGES as error:
-            structlog.get_logger().warning("the store cannot be reached", cause=str(error)[:500])
-        resources.forget()
+        runner.drain()
         woken.wait()
 
 

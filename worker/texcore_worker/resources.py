@@ -1,19 +1,37 @@
 """What a worker keeps between tasks, so that the parts of a job do not each fetch the same things."""
 
 import functools
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from texcore_service.store import Store, snapshot
 from texcore_service.store.cache import ModelCache
 from texcore_worker.weights import fetch
 
+IDLE_SECONDS = 10
+"""Longer than most waits for another worker to end a stage."""
+
 
 class Resources:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.forget()
+        self._idle: threading.Timer | None = None
+        self._forget()
 
-    def forget(self) -> None:
-        """Give the memory back."""
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """The memory is given back some time after the last use."""
+        if self._idle:
+            self._idle.cancel()
+        try:
+            yield
+        finally:
+            self._idle = threading.Timer(IDLE_SECONDS, self._forget)
+            self._idle.daemon = True
+            self._idle.start()
+
+    def _forget(self) -> None:
         store = self.store
         self.models = ModelCache(store)
         self.loader = snapshot.Loader(store)

@@ -1,17 +1,21 @@
-"""Running the next task, whatever woke the worker."""
+"""Running tasks, whatever woke the worker."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 
 from texcore.errors import InputError
+from texcore.parallel import serialise_blas
 from texcore_service.errors import problem, problem_of
+from texcore_service.logs import configure_logs
 from texcore_service.replies import Problem
-from texcore_service.store import OUTAGES, jobs, tasks
+from texcore_service.settings import Settings
+from texcore_service.store import OUTAGES, Store, jobs, log_outage, tasks
 from texcore_service.store.sql import Now
 from texcore_service.store.tasks import LeaseLostError
-from texcore_worker.assignment import Assignment
+from texcore_worker.assignment import HEARTBEAT_SECONDS, Assignment
 from texcore_worker.handlers import PLANNERS
 from texcore_worker.resources import Resources
 
@@ -20,55 +24,90 @@ LONGEST_BACK_OFF_SECONDS = 10
 log = structlog.get_logger()
 
 
-def run_next(resources: Resources, worker: str) -> bool:
-    """False if there was nothing to do."""
-    claimed = tasks.claim(resources.store, worker)
-    if claimed is None:
-        return False
-    task, job = claimed
-    context = {"job_id": job.id, "kind": job.kind, "stage": task.stage, "part": task.part, "attempt": task.attempt}
-    with structlog.contextvars.bound_contextvars(**context), Assignment(resources, task, job) as assignment:
+class Runner:
+    """One process that runs tasks. `wake` calls on that many other workers."""
+
+    def __init__(self, name: str, wake: Callable[[int], None] = lambda tasks: None) -> None:
+        configure_logs()
+        serialise_blas()
+        self._name, self._wake = name, wake
+        self._resources = Resources(Store(Settings()))
+
+    def drain(self) -> None:
+        """Run tasks until none is ready."""
+        resources = self._resources
+        with resources.in_use():
+            try:
+                while claimed := tasks.claim(resources.store, self._name):
+                    task, job = claimed
+                    place = {"stage": task.stage, "part": task.part, "attempt": task.attempt}
+                    with (
+                        structlog.contextvars.bound_contextvars(job_id=job.id, kind=job.kind, **place),
+                        Assignment(resources, task, job) as assignment,
+                    ):
+                        self._attempt(assignment)
+            except OUTAGES as error:
+                log_outage(error)
+
+    def _attempt(self, assignment: Assignment) -> None:
         try:
-            _run(assignment)
+            if (queued := _run(assignment)) > 1:
+                self._wake(queued - 1)
         except LeaseLostError:
             log.info("task dropped: it was cancelled or given to another worker")
         except InputError as error:
             _fail(assignment, problem_of(error))
         except OUTAGES as error:
-            log.warning("task put off: the store cannot be reached", cause=str(error)[:500])
-            pause = min(task.attempt**2 / 4, LONGEST_BACK_OFF_SECONDS)
-            with suppress(LeaseLostError), assignment.transaction() as connection:
-                tasks.update_held(connection, task, state="queued", due_at=Now() + pause)
+            log_outage(error)
+            _put_off(assignment)
         except MemoryError:
             _fail(assignment, problem(500, "out_of_memory", "The worker ran out of memory. Give it more."))
         except Exception:
             log.exception("task crashed")
-            _fail(
-                assignment, problem(500, "internal_error", f"The job crashed. Look for {job.id} in the worker's log.")
-            )
-    return True
+            detail = f"The job crashed. Look for {assignment.job.id} in the worker's log."
+            _fail(assignment, problem(500, "internal_error", detail))
 
 
-def _run(assignment: Assignment) -> None:
-    """Do the task. If it is the last of its stage, queue the next stage or end the job."""
+def _run(assignment: Assignment) -> int:
+    """Do the task. If it is the last of its stage, queue the next stage or end the job. Returns the tasks queued."""
     task, job, started = assignment.task, assignment.job, time.monotonic()
+    log.info("task started")
     plan = PLANNERS[job.kind](assignment)
     stages = [stage for stage in plan.stages if stage.parts]
     place = [jobs.FIRST_STAGE, *(stage.name for stage in stages)].index(task.stage)
     output = stages[place - 1].run(task.part, assignment.outputs, assignment.progress) if place else b""
     blob = assignment.store.blobs.put(output) if output else None
+    queued, ended = 0, False
     with assignment.transaction() as connection:
         tasks.update_held(connection, task, state="done", progress=1, **({"blob": blob} if blob else {}))
         if tasks.all_done(connection, job.key):
             if place < len(stages):
                 following, total = stages[place], sum(stage.weight for stage in stages)
                 jobs.add_stage(connection, job.key, following.name, following.parts, following.weight / total)
+                queued = following.parts
             else:
                 jobs.end(connection, job.key, "succeeded", **plan.conclude(connection, output))
+                ended = True
     log.info("task done", seconds=round(time.monotonic() - started, 3))
+    if ended:
+        log.info("job succeeded")
+    return queued
+
+
+def _put_off(assignment: Assignment) -> None:
+    """Queue the task again as soon as the database allows. A lease left to run out would count as a death."""
+    task = assignment.task
+    pause = min(task.attempt**2 / 4, LONGEST_BACK_OFF_SECONDS)
+    while True:
+        try:
+            with suppress(LeaseLostError), assignment.transaction() as connection:
+                tasks.update_held(connection, task, state="queued", due_at=Now() + pause)
+            return
+        except OUTAGES:
+            time.sleep(HEARTBEAT_SECONDS)
 
 
 def _fail(assignment: Assignment, error: Problem) -> None:
     with suppress(LeaseLostError), assignment.transaction() as connection:
         jobs.end(connection, assignment.job.key, "failed", error=error.model_dump())
-    log.warning("job failed", code=error.code, detail=error.detail)
+        log.warning("job failed", code=error.code, detail=error.detail)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import sqlalchemy as sa
+import structlog
 from obstore.exceptions import GenericError
 
 from texcore_service.settings import Settings
@@ -17,6 +18,10 @@ Transaction = Callable[[], AbstractContextManager[sa.Connection]]
 
 OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError, GenericError)
 """Faults of the database or the object store, which pass: the same work can be tried again."""
+
+
+def log_outage(error: Exception) -> None:
+    structlog.get_logger().warning("the store cannot be reached", cause=str(error)[:500])
 
 
 class Store:

@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO
 
@@ -25,7 +25,12 @@ class Blobs:
         else:
             self._store = S3Store.from_url(
                 url,
-                client_options={"timeout": timedelta(hours=1), "connect_timeout": timedelta(seconds=3)},
+                client_options={
+                    "allow_http": True,  # used only if AWS_ENDPOINT starts with http://
+                    "connect_timeout": timedelta(seconds=3),
+                    "read_timeout": timedelta(minutes=1),
+                    "timeout": timedelta(hours=12),
+                },
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
             )
 
@@ -36,7 +41,7 @@ class Blobs:
         self._store.put(key, content)
         if isinstance(self._store, LocalStore) and os.name == "posix":
             path = Path(self._store.prefix or "", key)
-            for entry in (path, path.parent):
+            for entry in (path, *path.parents[:3]):
                 descriptor = os.open(entry, os.O_RDONLY)
                 try:
                     os.fsync(descriptor)
@@ -54,7 +59,8 @@ class Blobs:
         with suppress(FileNotFoundError):
             self._store.delete(key)
 
-    def batches(self) -> Iterator[list[str]]:
-        """Every key, a few hundred at a time."""
+    def batches(self, older_than_seconds: float) -> Iterator[list[str]]:
+        """Keys, a few hundred at a time."""
+        limit = datetime.now(UTC) - timedelta(seconds=older_than_seconds)
         for batch in self._store.list(self._installation, chunk_size=500):
-            yield [entry["path"] for entry in batch]
+            yield [entry["path"] for entry in batch if entry["last_modified"] < limit]

@@ -1,7 +1,7 @@
 """Removing blobs that nothing names.
 
-A blob is first noted as an orphan, and deleted at a later pass if it still is one. That leaves time for the row of
-a fresh blob to be committed, and for jobs that began before an image was deleted to finish reading it.
+A fresh blob is left alone, since its row may be about to commit. An older one is noted as an orphan, and deleted at
+a later pass, once every job that began before the note has ended: such a job may still read a deleted image.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def collect_if_due(store: Store) -> None:
             return
         connection.execute(sa.delete(removals).where(removals.c.created_at < Now() - REMOVALS_KEPT_SECONDS))
     _delete_old_orphans(store)
-    for batch in store.blobs.batches():
+    for batch in store.blobs.batches(store.settings.garbage_seconds / 2):
         if found := _unnamed(store, batch):
             with store.write() as connection:
                 statement = upsert(connection, orphans).values(seen_at=Now()).on_conflict_do_nothing()

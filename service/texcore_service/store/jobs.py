@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from texcore_service.errors import RefusedError, not_found
 from texcore_service.replies import JobKind, JobState
 from texcore_service.store.sql import Now, Row, Select, upsert
-from texcore_service.store.tables import jobs, tasks, versions
+from texcore_service.store.tables import databases, jobs, tasks, versions
 
 ACTIVE = ("queued", "running")
 FIRST_STAGE = "prepare"
@@ -97,11 +97,14 @@ def end(connection: sa.Connection, key: int, state: JobState, **outcome: Any) ->
     if not lock(connection, key):
         return
     values = {"state": state, "progress": 1 if state == "succeeded" else _progress, "input_blob": None, **outcome}
-    id = connection.scalar(
-        sa.update(jobs).where(jobs.c.key == key).values(ended_at=Now(), **values).returning(jobs.c.id)
-    )
+    statement = sa.update(jobs).where(jobs.c.key == key).values(ended_at=Now(), **values)
+    id = connection.scalar(statement.returning(jobs.c.id))
     connection.execute(sa.delete(tasks).where(tasks.c.job_key == key))
-    connection.execute(sa.delete(versions).where(versions.c.job_id == id, versions.c.number.is_(None)))
+    draft = sa.and_(versions.c.job_id == id, versions.c.number.is_(None))
+    # An upload that holds the database's lock may be adding descriptors to the draft.
+    of_draft = databases.c.key.in_(sa.select(versions.c.database_key).where(draft))
+    connection.execute(sa.select(databases.c.key).where(of_draft).with_for_update(key_share=True))
+    connection.execute(sa.delete(versions).where(draft))
 
 
 def active(connection: sa.Connection, **columns: object) -> list[int]:
@@ -111,7 +114,8 @@ def active(connection: sa.Connection, **columns: object) -> list[int]:
 
 
 def cancel_where(connection: sa.Connection, **columns: object) -> None:
-    for key in active(connection, **columns):
+    """All the jobs are locked first, since ending one may lock a database."""
+    for key in [key for key in active(connection, **columns) if lock(connection, key)]:
         end(connection, key, "cancelled")
 
 

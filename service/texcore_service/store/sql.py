@@ -57,7 +57,9 @@ def open_engines(settings: Settings) -> tuple[sa.Engine, sa.Engine]:
         return reader, writer
     # The server ends the transaction of a paused process, whose locks would otherwise stop everyone.
     patience = f"-c idle_in_transaction_session_timeout={round(max(settings.lease_seconds, 5) * 1000)}"
-    options = {"pool_pre_ping": True, "connect_args": {"connect_timeout": 5, "options": patience}}
+    # A server that vanishes without closing its connections is noticed in half a minute, not two hours.
+    network = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    options = {"pool_pre_ping": True, "connect_args": {**network, "options": patience}}
     url = url.set(drivername="postgresql+psycopg")
     return sa.create_engine(url, isolation_level="AUTOCOMMIT", **options), sa.create_engine(url, **options)
 

@@ -76,8 +76,11 @@ def release(store: Store, worker: str, *, died: bool) -> None:
         connection.execute(theirs.values(state="running" if died else "queued", due_at=0))
 
 
-def reclaim(store: Store) -> None:
-    """Queue again the tasks whose leases ran out, and fail a job whose task has outlived three workers."""
+def reclaim(store: Store) -> int:
+    """Queue again the tasks whose leases ran out, and fail a job whose task has outlived three workers.
+
+    Returns how many jobs had such tasks.
+    """
     expired = sa.and_(tasks.c.state == "running", tasks.c.due_at < Now())
     with store.read() as connection:
         job_keys = connection.scalars(sa.select(tasks.c.job_key).where(expired).distinct()).all()
@@ -92,3 +95,4 @@ def reclaim(store: Store) -> None:
                     "It has most likely run out of memory: give workers more, or the job less data."
                 )
                 jobs.end(connection, job_key, "failed", error=problem(500, "worker_lost", detail).model_dump())
+    return len(job_keys)
