@@ -39,6 +39,7 @@ class Layout:
     def __init__(self, members: Iterable[Member], spool: Spool, limits: Limits, progress: Progress) -> None:
         self.skipped: list[Skipped] = []
         self._spool, self._limits, self._progress = spool, limits, progress
+        self._shapes_are_labelled = False
         self._files: dict[Role, dict[str, Member]] = defaultdict(dict)
         for member in members:
             self._sort(member)
@@ -94,14 +95,19 @@ class Layout:
         images = self._files[Role.IMAGE]
         placed = {path: folder for path in images if (folder := names.data_set_folder(path))}
         homes = {before: name for before, name, _ in placed.values() if name in names.IMAGE_FOLDERS}
+        stems = {
+            path: names.stem_of(f"{before}/{homes[before]}/{after}".lstrip("/"))
+            for path, (before, name, after) in placed.items()
+            if before in homes and name not in names.IMAGE_FOLDERS
+        }
+        known = set(map(names.stem_of, placed))
+        paired = {placed[path][:2] for path, stem in stems.items() if stem in known}
         masks = []
-        for path, (before, name, after) in placed.items():
-            if before in homes and name not in names.IMAGE_FOLDERS:
-                member = images.pop(path)
-                if name in names.MASK_FOLDERS:
-                    masks.append((names.stem_of(f"{before}/{homes[before]}/{after}".lstrip("/")), member))
-                else:
-                    self._skip(path, "It is a rendering of a data set's annotations.")
+        for path, stem in stems.items():
+            if placed[path][1] not in names.MASK_FOLDERS:
+                self._skip(images.pop(path).name, "It is a rendering of a data set's annotations.")
+            elif placed[path][:2] in paired:
+                masks.append((stem, images.pop(path)))
         return masks
 
     def _beside(self, path: str) -> list[Plan]:
@@ -154,11 +160,12 @@ class Layout:
         if not is_annotation_file(document):
             self._skip(file.name, "It is JSON, but not a region or an annotation file.")
             return
+        self._shapes_are_labelled |= isinstance(document, dict) and bool(document.get("shapes"))
         folder, _, name = file.name.rpartition("/")
         self._attach(file, beside or self._elsewhere(name, folder) or self._elsewhere(name[:-5], folder), "annotations")
 
     def _add_data_set(self, file: Member, parts: list[tuple[str, coco.Document]]) -> None:
-        absent = 0
+        absent, self._shapes_are_labelled = 0, True
         for name, document in parts:
             self._progress(0.0)
             if plans := self._elsewhere(name, names.folder_of(file.name)):
@@ -184,5 +191,6 @@ class Layout:
         """A folder that only holds a data set's pictures is not a class, not even for those that lack annotations."""
         annotated = {plan.label for plan in self.plans if plan.annotations or plan.mask}
         containers = {label for label in annotated if label and label.casefold() in names.IMAGE_FOLDERS | names.SPLITS}
+        lone = len({plan.label for plan in self.plans}) == 1 and self._shapes_are_labelled
         for plan in self.plans:
-            plan.label = None if plan.label in containers else plan.label
+            plan.label = None if lone or plan.label in containers else plan.label

@@ -1,0 +1,193 @@
+import contextlib
+import io
+import struct
+import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+from PIL import ImageOps
+
+from texcore.errors import InputError, LimitError
+from texcore.images import open_image, preview
+from texcore.limits import Limits
+from texcore.region import Box, Region, unit_scale
+from texcore.regions import Selection
+
+RGB = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
+GREY = RGB[..., :1]
+DEEP = np.random.default_rng(1).integers(0, 65536, (20, 30, 3), np.uint16)
+RAMP = np.repeat(np.arange(255, -1, -1, dtype=np.uint8), 3)
+
+
+def saved(pixels, kind="PNG", palette=None, **options):
+    picture, buffer = PIL.Image.fromarray(pixels.squeeze()), io.BytesIO()
+    if palette is not None:
+        picture.putpalette(bytes(palette))
+    picture.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def tiff(*pages, **options):
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer, byteorder=options.pop("byteorder", None)) as writer:
+        for page in pages:
+            writer.write(page.squeeze(), **options)
+    return buffer.getvalue()
+
+
+def refusal(data, **options):
+    with pytest.raises(InputError) as caught:
+        open_image(data, **options).region()
+    return caught.value
+
+
+FILES = {
+    **{kind: (saved(RGB, kind), RGB) for kind in ("PNG", "BMP", "PPM", "TIFF")},
+    "WebP": (saved(RGB, "WEBP", lossless=True), RGB),
+    "GIF": (saved(GREY, "GIF"), GREY),
+    "palette": (saved(255 - GREY, palette=RAMP), GREY),
+    "1 bit": (saved(GREY > 127), (GREY > 127) * np.uint8(255)),
+    "16-bit PNG": (imagecodecs.png_encode(DEEP), DEEP),
+    "16-bit PPM": (b"P6 # note\n30 20\n65535\n" + DEEP.astype(">u2").tobytes(), DEEP),
+    "PGM from Windows": (b"P5\r\n30 20\r\n255\r\n" + GREY.tobytes(), GREY),
+    "plain PGM": (b"P2 30 20 15\n" + " ".join(map(str, (GREY // 17).ravel())).encode(), GREY // 17 * 17),
+    "PBM": (saved(GREY > 127, "PPM"), (GREY > 127) * np.uint8(255)),
+    "PFM": (saved(unit_scale(GREY), "PPM"), GREY),
+    "big-endian TIFF": (tiff(DEEP, byteorder=">", compression="zlib", tile=(16, 16)), DEEP),
+    "planar": (tiff(np.moveaxis(RGB, 2, 0), photometric="rgb", planarconfig="separate"), RGB),
+    "min-is-white": (tiff(255 - GREY, photometric="miniswhite"), GREY),
+    "CMYK": (tiff(np.dstack([255 - RGB, 0 * GREY]), photometric="separated"), RGB),
+    "TIFF palette": (tiff(255 - GREY, colormap=RAMP.reshape(-1, 3).T * np.uint16(257)), GREY),
+    "float": (tiff(GREY / 255), GREY),
+    "bands marked grey": (tiff(RGB, photometric="minisblack", planarconfig="contig"), RGB),
+    "pyramid": (tiff(RGB, RGB[::2, ::2], RGB[::4, ::4]), RGB),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_encoding_gives_the_pixels_that_were_saved(name):
+    data, pixels = FILES[name]
+    region = open_image(data).region()
+    assert region.mask.all()
+    np.testing.assert_allclose(unit_scale(region.pixels), unit_scale(pixels), atol=1e-6)
+
+
+def test_deep_avif_keeps_its_depth():
+    data = imagecodecs.avif_encode(DEEP >> 6, level=100, bitspersample=10, speed=10)
+    np.testing.assert_allclose(unit_scale(open_image(data).region().pixels), (DEEP >> 6) / 1023, atol=1.1e-3)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_coordinates_are_those_of_the_displayed_picture(kind, orientation):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    data = saved(RGB, kind, exif=exif)
+    shown = np.asarray(ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(data))))
+    image, box = open_image(data), Box(2, 5, 7, 4)
+    region = image.region(Selection(box, np.ones((4, 7), bool)))
+    assert (image.height, image.width) == shown.shape[:2]
+    assert region.box == box
+    np.testing.assert_array_equal(region.pixels, shown[box.slices])
+
+
+HIDDEN = np.arange(30) < np.full((20, 1), 10)
+ALPHA = ~HIDDEN * np.uint8(255)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        saved(np.dstack([RGB, ALPHA])),
+        saved(np.dstack([GREY, ALPHA])),
+        saved(ALPHA // 2, transparency=0),
+        saved(ALPHA, palette=RAMP, transparency=0),
+        saved(ALPHA, "GIF", palette=RAMP, transparency=0),
+        imagecodecs.png_encode(np.dstack([DEEP[..., 0], ALPHA])),
+        tiff(np.where(HIDDEN, np.nan, 0.5)),
+        tiff(np.dstack([RGB, ALPHA]), photometric="rgb", extrasamples=["unassalpha"]),
+    ],
+    ids=range(8),
+)
+def test_transparent_and_nan_pixels_are_outside(data):
+    image = open_image(data)
+    assert image.region().box == Box(10, 0, 20, 20)
+    with pytest.raises(InputError, match="empty"):
+        image.region(Selection(Box(0, 0, 5, 5), np.ones((5, 5), bool)))
+
+
+def test_a_stack_needs_a_page():
+    frames = [PIL.Image.fromarray(~GREY[..., 0])]
+    for data in (tiff(GREY, ~GREY), saved(GREY, save_all=True, append_images=frames)):
+        assert refusal(data).code == "image_stack"
+        assert refusal(data, page=2).code == "invalid_page"
+        np.testing.assert_array_equal(open_image(data, page=1).region().pixels, ~GREY)
+
+
+def test_many_bands_need_naming():
+    data = tiff(np.dstack([~RGB, RGB]), photometric="minisblack", planarconfig="contig")
+    assert refusal(data).code == "too_many_bands"
+    assert refusal(data, bands=[6]).code == refusal(data, bands=[0, 1]).code == "invalid_bands"
+    np.testing.assert_array_equal(open_image(data, bands=[3, 4, 5]).region().pixels, RGB)
+
+
+def test_heic_is_read_with_the_extra_and_names_it_without(monkeypatch):
+    buffer = io.BytesIO()
+    pytest.importorskip("pillow_heif").from_bytes("L", (30, 20), GREY.tobytes()).save(buffer, quality=-1)
+    np.testing.assert_allclose(open_image(buffer.getvalue()).region().pixels, GREY, atol=2)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    assert "`heic` extra" in refusal(buffer.getvalue()).detail
+
+
+def test_size_is_refused_from_the_header_alone():
+    header = b"IHDR" + struct.pack(">IIBBBBB", 50_000, 50_000, 8, 0, 0, 0, 0)
+    huge = saved(GREY)[:12] + header + struct.pack(">I", zlib.crc32(header)) + saved(GREY)[33:]
+    with pytest.raises(LimitError, match="50000 × 50000"):
+        open_image(huge)
+    for name in ("max_pixels", "max_side", "max_decoded_bytes", "max_file_bytes"):
+        assert {refusal(data, limits=Limits(**{name: 25})).code for data, _ in FILES.values()} == {name}
+
+
+@pytest.mark.parametrize("name", [*FILES, "JPEG"])
+def test_half_a_file_is_refused_every_time(name):
+    data = FILES[name][0] if name in FILES else saved(np.tile(RGB, (4, 4, 1)), "JPEG")
+    with contextlib.suppress(InputError):
+        image = open_image(data[: len(data) // 2])
+        for _ in range(2):
+            with pytest.raises(InputError, match="image"):
+                image.region()
+    assert refusal(data[: len(data) // 2]).code == "invalid_image"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damage_raises_only_input_errors():
+    random, refused = np.random.default_rng(0), 0
+    for data, _ in FILES.values():
+        for _ in range(30):
+            damaged = np.frombuffer(data, np.uint8).copy()
+            damaged[random.integers(0, min(len(data), 200), 3)] = random.integers(0, 256, 3)
+            try:
+                preview(open_image(damaged.tobytes(), limits=Limits(max_pixels=100_000)).region(), 16)
+            except InputError:
+                refused += 1
+    assert refused > 100
+
+
+def test_threads_can_share_an_image():
+    image = open_image(saved(np.tile(RGB, (20, 20, 1))))
+    with ThreadPoolExecutor(4) as pool:
+        regions = list(pool.map(lambda _: image.region(), range(8)))
+    assert all(np.array_equal(region.pixels[-20:, -30:], RGB) for region in regions)
+
+
+def test_a_preview_stretches_deep_pixels_and_hides_the_outside():
+    region = Region.of(GREY.astype(np.uint16) + 1000, ~HIDDEN)
+    shown = np.asarray(PIL.Image.open(io.BytesIO(preview(region, None))))
+    np.testing.assert_array_equal(shown[..., 1], ALPHA)
+    np.testing.assert_allclose(shown[..., 0], GREY[..., 0] * ~HIDDEN, atol=4)
+    assert PIL.Image.open(io.BytesIO(preview(region, 15))).size == (15, 10)
