@@ -4,14 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from texcore.archives import names
 from texcore.archives.members import Member, Spool
 from texcore.archives.names import Role, Skipped
 from texcore.errors import InputError, LimitError
 from texcore.limits import Limits
-from texcore.regions import coco, parse_json
-from texcore.regions.documents import is_annotation_file
 from texcore.stages import Progress
 
 REASONS = {
@@ -63,6 +62,11 @@ class Layout:
         self._add_class_names()
         self._drop_container_labels()
 
+    @property
+    def in_classes(self) -> bool:
+        """Whether there are several class folders, so that a mask beside an image says where, and not what."""
+        return len({plan.label for plan in self.plans}) > 1
+
     def _sort(self, member: Member) -> None:
         path = names.tidy(member.name)
         role = names.role_of(path)
@@ -75,7 +79,7 @@ class Layout:
             member = replace(member, fault=f"It has {member.size:,} bytes, past the limit of {most:,} for one file.")
         folder = names.data_set_folder(path)
         if role is not Role.IMAGE or (folder and folder[1] in names.MASK_FOLDERS):
-            member = self._put_aside(member)
+            member = self._spool.keep(member)
         if self._files[role].pop(path, None):
             self._skip(path, "A later file of the same name replaces it.")
         self._files[role][path] = member
@@ -83,12 +87,6 @@ class Layout:
     def _skip(self, path: str, reason: str) -> None:
         shown = "".join(letter if letter.isprintable() else "\ufffd" for letter in path[: names.LONGEST_NAME])
         self.skipped.append(Skipped(shown, reason))
-
-    def _put_aside(self, member: Member) -> Member:
-        try:
-            return member if member.fault else replace(member, read=self._spool.put(member.read()))
-        except InputError as error:
-            return replace(member, fault=error.detail)
 
     def _take_mask_folders(self) -> list[tuple[str, Member]]:
         """`masks/a.png` is a mask only beside `images/`: elsewhere it may be a class. Returns each image's stem."""
@@ -142,6 +140,10 @@ class Layout:
             setattr(plan, slot, file)
 
     def _add_annotations(self, file: Member) -> None:
+        # Imported here, so that the command line can lay out a folder of plain images without loading Numba.
+        from texcore.regions import coco, parse_json
+        from texcore.regions.documents import is_annotation_file
+
         beside = self._beside(file.name)
         try:
             if file.fault:
@@ -164,7 +166,7 @@ class Layout:
         folder, _, name = file.name.rpartition("/")
         self._attach(file, beside or self._elsewhere(name, folder) or self._elsewhere(name[:-5], folder), "annotations")
 
-    def _add_data_set(self, file: Member, parts: list[tuple[str, coco.Document]]) -> None:
+    def _add_data_set(self, file: Member, parts: list[tuple[str, dict[str, Any]]]) -> None:
         absent, self._shapes_are_labelled = 0, True
         for name, document in parts:
             self._progress(0.0)
@@ -191,6 +193,6 @@ class Layout:
         """A folder that only holds a data set's pictures is not a class, not even for those that lack annotations."""
         annotated = {plan.label for plan in self.plans if plan.annotations or plan.mask}
         containers = {label for label in annotated if label and label.casefold() in names.IMAGE_FOLDERS | names.SPLITS}
-        lone = len({plan.label for plan in self.plans}) == 1 and self._shapes_are_labelled
+        lone = self._shapes_are_labelled and not self.in_classes
         for plan in self.plans:
             plan.label = None if lone or plan.label in containers else plan.label

@@ -14,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, Any, cast
 
@@ -58,6 +58,13 @@ class Spool:
             start = self._file.seek(0, os.SEEK_END)
             self._file.write(data)
         return partial(self._get, start, len(data))
+
+    def keep(self, member: Member) -> Member:
+        """A copy that any thread may read, in any order."""
+        try:
+            return member if member.fault else replace(member, read=self.put(member.read()))
+        except InputError as error:
+            return replace(member, fault=error.detail)
 
     def _get(self, start: int, size: int) -> bytes:
         with self._lock:

@@ -1,14 +1,16 @@
 """An archive's pictures, decoded and cut into their labelled regions, a bounded batch at a time."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
+from texcore.archives import batches
 from texcore.archives.layout import Layout, Plan
 from texcore.archives.members import Member, Spool, check_archive, list_members
-from texcore.archives.names import Skipped
+from texcore.archives.names import Skipped, fault_of
 from texcore.errors import InputError
 from texcore.images import Image, open_image
 from texcore.limits import DEFAULT_LIMITS, Limits
@@ -38,6 +40,8 @@ class Picture:
     data: bytes
     image: Image
     entries: list[Entry]
+    origin: str | None = None
+    """A digest of the image with its mask or annotations, if it has any."""
 
 
 def read_archive(
@@ -45,12 +49,8 @@ def read_archive(
 ) -> Iterator[Picture | Skipped]:
     """Every picture, and every file that was not used. A fault of the whole archive is raised before the first."""
     with closing(Spool()) as spool:
-        members = list_members(file, limits, portion(progress, 0, 0.1))
-        layout = Layout(members, spool, limits, portion(progress, 0.1, 0.15))
-        skipped, plans = layout.skipped, layout.plans
-        del layout
+        plans, skipped, in_classes = _lay_out(file, spool, limits, progress)
         yield from skipped
-        in_classes = len({plan.label for plan in plans}) > 1
         batch: list[tuple[Plan, bytes, Image]] = []
         weight = 0
         for done, plan in enumerate(plans, 1):
@@ -65,6 +65,23 @@ def read_archive(
                 yield from spread(lambda item: _picture(item[0], item[1], item[2], in_classes, limits), batch)
                 batch, weight = [], 0
                 progress(0.15 + 0.85 * done / len(plans))
+
+
+def _lay_out(
+    file: IO[bytes], spool: Spool, limits: Limits, progress: Progress
+) -> tuple[list[Plan], list[Skipped], bool]:
+    listing = list_members(file, limits, portion(progress, 0, 0.1))
+    first = list(itertools.islice(listing, 1))
+    members = itertools.chain(first, listing)
+    if not first or first[0].name != batches.MANIFEST:
+        layout = Layout(members, spool, limits, portion(progress, 0.1, 0.15))
+        return layout.plans, layout.skipped, layout.in_classes
+    plans, in_classes = batches.read_batch(members, limits)
+    for plan in plans:
+        plan.fault = plan.fault or fault_of(plan.id)
+        for slot, member in batches.companions_of(plan).items():
+            setattr(plan, slot, member if plan.fault else spool.keep(member))
+    return plans, [], in_classes
 
 
 def _content(member: Member, fault: str | None = None) -> bytes:
@@ -85,7 +102,9 @@ def _picture(plan: Plan, data: bytes, image: Image, in_classes: bool, limits: Li
             entries.append(Entry(id, label, selection, image.region(selection)))
         except InputError as error:
             fault = error.detail
-    return Picture(plan.id, data, image, entries) if entries else Skipped(plan.image.name, fault)
+    if not entries:
+        return Skipped(plan.image.name, fault)
+    return Picture(plan.id, data, image, entries, batches.origin_of(plan, data, in_classes))
 
 
 def _parts(
