@@ -1,17 +1,124 @@
-"""A result as one self-contained HTML page."""
+"""A result as one self-contained HTML page: no script, and nothing to fetch."""
 
 import functools
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import jinja2
 
+from texcore.studies.report import charts
+from texcore.studies.report.charts import Row, line_chart, sweeps
+from texcore.studies.settings import params_text
+
+MOST_MATRIX_CLASSES = 40
+MOST_MISTAKES = 10
+RADIUS, ACCURACY = "Mean radius, pixels", "Accuracy, %"
+
 
 def to_html(result: Mapping[str, Any]) -> str:
-    return _templates().get_template("page.html").render(result=result)
+    template = _templates().get_template(f"{result['protocol']}.html")
+    return template.render(result=result, **_VIEWS[result["protocol"]](result))
 
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("texcore.studies.report")
-    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("texcore.studies.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["params"] = params_text
+    environment.globals["frame"] = charts
+    return environment
+
+
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def _by_method(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return _grouped(rows, lambda row: row["method"])
+
+
+def _size_points(row: Row) -> list[tuple[float, float]]:
+    return [(size["radius"], size["accuracy"]) for size in row["by_radius"]]
+
+
+def _irregular(result: Mapping[str, Any]) -> dict[str, Any]:
+    """`ranked` is experiment → method → rows, best first. Methods keep one order, and so one colour, throughout."""
+    ranked = {
+        experiment: {
+            method: sorted(own, key=lambda row: -row["boundary_score"]) for method, own in _by_method(rows).items()
+        }
+        for experiment, rows in _grouped(result["rows"], lambda row: row["experiment"]).items()
+    }
+    best = {experiment: {method: own[0] for method, own in rows.items()} for experiment, rows in ranked.items()}
+    masked = [experiment for experiment in (2, 3, 4, 1) if experiment in ranked]
+    methods = _by_method(result["rows"])
+    averages = {method: fmean(rows[method]["boundary_score"] for rows in best.values()) for method in methods}
+    sizes = []
+    for experiment in masked[:1]:
+        by_size = {method: _size_points(row) for method, row in best[experiment].items()}
+        by_shape = {method: list(enumerate(row["by_harmonics"])) for method, row in best[experiment].items()}
+        sizes.append(line_chart(f"By size, experiment {experiment}", RADIUS, ACCURACY, by_size))
+        sizes.append(line_chart(f"By shape, experiment {experiment}", "Harmonics (0 is a disc)", ACCURACY, by_shape))
+    return {
+        "best": best,
+        "masked": masked,
+        "averages": dict(sorted(averages.items(), key=lambda item: -item[1])),
+        "sizes": sizes,
+        "settings": {m: _grouped(rows, lambda row: params_text(row["params"])) for m, rows in methods.items()},
+        "sweeps": {
+            method: [
+                chart
+                for e in sorted(masked)
+                for chart in sweeps(ranked[e][method], f"Experiment {e}", "boundary_score", "Boundary score, %")[:1]
+            ]
+            for method in methods
+        },
+    }
+
+
+def _cross_validation(result: Mapping[str, Any]) -> dict[str, Any]:
+    rows = sorted(result["rows"], key=lambda row: (-row["accuracy"], row["query_milliseconds"]))
+    methods = _by_method(rows)
+    by_size = {method: _size_points(own[0]) for method, own in methods.items() if own[0]["by_radius"]}
+    return {
+        "rows": rows,
+        "sizes": [line_chart("Each method at its best setting", RADIUS, ACCURACY, by_size)] if by_size else [],
+        "sweeps": [chart for method, own in methods.items() for chart in sweeps(own, method, "accuracy", ACCURACY)],
+        "confusions": [_confusion(own[0], result["classes"]) for own in methods.values()],
+    }
+
+
+def _confusion(row: Row, classes: Sequence[str]) -> dict[str, Any]:
+    """Shares of each true class's answers, in per cent. With too many classes, the matrix keeps the worst."""
+    totals: Counter[int] = Counter()
+    for truth, _, count in row["confusion"]:
+        totals[truth] += count
+    shares = {(truth, answer): 100 * count / totals[truth] for truth, answer, count in row["confusion"]}
+    mistakes = sorted((pair for pair in shares if pair[0] != pair[1]), key=lambda pair: -shares[pair])
+    by_trouble = dict.fromkeys([*(index for pair in mistakes for index in pair), *range(len(classes))])
+    shown = sorted(list(by_trouble)[:MOST_MATRIX_CLASSES])
+    return {"row": row, "shares": shares, "mistakes": mistakes[:MOST_MISTAKES], "shown": shown}
+
+
+def _mosaics(result: Mapping[str, Any]) -> dict[str, Any]:
+    rows = sorted(result["rows"], key=lambda row: row["pixel_error"])
+    methods, label = _by_method(rows), "Pixels wrong, %"
+    by_mosaic = {method: list(enumerate(own[0]["by_mosaic"], 1)) for method, own in methods.items()}
+    return {
+        "rows": rows,
+        "sweeps": [chart for method, own in methods.items() for chart in sweeps(own, method, "pixel_error", label)],
+        "by_mosaic": line_chart("Each method at its best setting", "Mosaic", label, by_mosaic),
+    }
+
+
+_VIEWS = {"irregular-regions": _irregular, "cross-validation": _cross_validation, "mosaics": _mosaics}
