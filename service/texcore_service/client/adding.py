@@ -1,0 +1,165 @@
+"""Sending a folder in batches, without what the database already holds."""
+
+import hashlib
+import os
+import unicodedata
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from texcore.archives.batches import companions_of, origin_of, write_batch
+from texcore.archives.layout import Layout, Plan
+from texcore.archives.members import Spool
+from texcore.archives.names import Skipped, label_of
+from texcore.errors import InputError
+from texcore.stages import no_progress
+from texcore_service.client.connection import ServiceError
+from texcore_service.client.folders import members_of
+from texcore_service.replies import Database, Job, Reply, StoredImage
+from texcore_service.settings import Settings
+
+if TYPE_CHECKING:
+    from texcore_service.client.calls import Client
+
+BATCH_PICTURES = 256
+BATCH_BYTES = 32 << 20
+BATCHES_AHEAD = 2
+"""So that the service imports while the next batch is read and sent."""
+Batch = list[tuple[Plan, bytes]]
+
+
+class Added(Reply):
+    database: Database
+    imported: int = 0
+    """References that are new or were replaced. An annotated image makes several."""
+    replaced: int = 0
+    """Files that were sent under an id that the database had."""
+    unchanged: int = 0
+    skipped: list[Skipped]
+
+
+def add(
+    client: "Client",
+    database: str,
+    path: str | os.PathLike[str],
+    label: str | None,
+    progress: Callable[[float], object],
+) -> Added:
+    limits = Settings()
+    with ExitStack() as files:
+        try:
+            spool = files.enter_context(closing(Spool()))
+            layout = Layout(members_of(Path(path), files, limits), spool, limits, no_progress)
+        except InputError as error:
+            raise ServiceError(error.code, error.detail) from error
+        if not layout.plans:
+            raise _nothing_in(path, layout.skipped)
+        plans = (
+            layout.plans
+            if label is None
+            else [_labelled(plan, unicodedata.normalize("NFC", label.strip())) for plan in layout.plans]
+        )
+        added = Added(database=client.create_database(database, exist_ok=True), skipped=layout.skipped)
+        _Sender(client, added, layout.in_classes, progress).send(plans)
+    if not added.imported and not added.unchanged:
+        raise _nothing_in(path, added.skipped)
+    added.database = client.database(database)
+    return added
+
+
+class _Held:
+    """What a database holds, in enough detail to tell whether a picture has changed."""
+
+    def __init__(self, images: Iterable[StoredImage]) -> None:
+        self.bare: dict[str, tuple[str, str | None] | None] = {}
+        self.origins: Counter[str] = Counter()
+        for image in images:
+            self.bare[image.id] = None if image.origin else (image.sha256, image.label)
+            if image.origin:
+                self.origins[image.origin] += 1
+                self.bare.setdefault(image.id.rpartition("#")[0], None)
+
+    def references_of(self, plan: Plan, data: bytes, in_classes: bool) -> int:
+        """0 if the picture is missing or has changed."""
+        if origin := origin_of(plan, data, in_classes):
+            return self.origins[origin]
+        return self.bare.get(plan.id) == (hashlib.sha256(data).hexdigest(), plan.label)
+
+
+class _Sender:
+    def __init__(self, client: "Client", added: Added, in_classes: bool, progress: Callable[[float], object]) -> None:
+        self._client, self._added, self._in_classes, self._progress = client, added, in_classes, progress
+        self._held = _Held(client.images(added.database.name))
+        self._done = self._total = 0
+
+    def send(self, plans: list[Plan]) -> None:
+        self._total = len(plans)
+        running: deque[tuple[Job, list[Plan]]] = deque()
+        for batch in _batches(self._changed(plans)):
+            archive = write_batch(batch, self._in_classes)
+            job = self._client.start_archive(self._added.database.name, archive, allow_empty=True)
+            running.append((job, [plan for plan, _ in batch]))
+            if len(running) > BATCHES_AHEAD:
+                self._collect(*running.popleft())
+        while running:
+            self._collect(*running.popleft())
+
+    def _changed(self, plans: list[Plan]) -> Iterator[tuple[Plan, bytes]]:
+        for plan in plans:
+            try:
+                data = _content(plan)
+            except InputError as error:
+                self._added.skipped.append(Skipped(plan.image.name, error.detail))
+            else:
+                if not (count := self._held.references_of(plan, data, self._in_classes)):
+                    yield plan, data
+                    continue
+                self._added.unchanged += count
+            self._done += 1
+            self._progress(self._done / self._total)
+
+    def _collect(self, job: Job, plans: list[Plan]) -> None:
+        job = self._client.wait(job, lambda job: self._progress((self._done + job.progress * len(plans)) / self._total))
+        assert job.result
+        skipped = [Skipped(entry["name"], entry["reason"]) for entry in job.result["skipped"]]
+        refused = {entry.name for entry in skipped}
+        self._added.imported += job.result["imported"]
+        self._added.replaced += sum(plan.id in self._held.bare and plan.image.name not in refused for plan in plans)
+        self._added.skipped += skipped
+        self._done += len(plans)
+
+
+def _content(plan: Plan) -> bytes:
+    if fault := plan.fault or plan.image.fault:
+        raise InputError("invalid_archive", fault)
+    for file in companions_of(plan).values():
+        if file.fault:
+            raise InputError("invalid_archive", f"{file.name} cannot be used with it. {file.fault}")
+    return plan.image.read()
+
+
+def _batches(pictures: Iterable[tuple[Plan, bytes]]) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for plan, data in pictures:
+        batch.append((plan, data))
+        size += len(data) + sum(file.size for file in companions_of(plan).values())
+        if len(batch) >= BATCH_PICTURES or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _labelled(plan: Plan, label: str) -> Plan:
+    """The label leads the id, so that files of one name in two classes do not replace each other."""
+    id = plan.id if not label or label_of(plan.id) == label else f"{label}/{plan.id}"
+    return replace(plan, id=id, label=label or None)
+
+
+def _nothing_in(path: str | os.PathLike[str], skipped: list[Skipped]) -> ServiceError:
+    examples = "".join(f" Skipped {entry.name}: {entry.reason}" for entry in skipped[-3:])
+    return ServiceError("empty_archive", f"{path} holds no image that can be read.{examples}")
