@@ -13,7 +13,10 @@ Bbox = tuple[int, int, int, int]
 
 class Reply(BaseModel):
     model_config = ConfigDict(
-        from_attributes=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+        from_attributes=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
     )
 
 
@@ -75,6 +78,8 @@ class StoredImage(Reply):
     region: Extent
     sha256: str
     """Of the file as it was uploaded."""
+    origin: str | None
+    """For an image that came in an archive with a mask or annotations: a digest of them together."""
     thumbnail: str
     """The path of a small PNG."""
     created_at: datetime

@@ -61,7 +61,7 @@ def test_a_flat_region_has_finite_numbers_no_label_and_a_warning(api, model):
         ({"top_k": 0}, "top_k"),
         ({"topk": 3}, "topk"),
         ({"params": {"sigma": 3}}, "sigma"),
-        ({"filter": {"a": {"near": 1}}}, "near"),
+        ({"filter": {"a": {"near": 1}}}, "operators"),
         ({"image": png((textures(64, 1)["dots"][..., 0] / 255 * 65535).astype(np.uint16)), "page": 3}, "page"),
     ],
 )

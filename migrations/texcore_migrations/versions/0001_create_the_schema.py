@@ -74,6 +74,7 @@ def upgrade() -> None:
         sa.Column("metadata", sa.JSON(), nullable=False),
         sa.Column("blob", sa.Text(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=True),
         sa.Column("layer", sa.JSON(), nullable=False),
         sa.Column("selection", sa.LargeBinary(), nullable=True),
         sa.Column("width", sa.Integer(), nullable=False),

@@ -24,6 +24,8 @@ class NewDatabase(Body):
 class NewArchive(Body):
     archive: File
     """A zip or tar, compressed or not. `label/photo.png` is an image of class `label`."""
+    allow_empty: bool = False
+    """Succeed even if every file is skipped, as one batch of a folder may be."""
 
 
 def database_named(context: Service, name: Name) -> Row:
@@ -82,7 +84,8 @@ async def add_archive(
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         file.seek(0)
-        order = jobs.Order("archive", database.name, database.key, {}, context.store.blobs.put(file), sha256)
+        asked = {"allow_empty": body.allow_empty}
+        order = jobs.Order("archive", database.name, database.key, asked, context.store.blobs.put(file), sha256)
         return accepted(context.runtime.submit(order, idempotency_key))
 
     return await with_body(request, NewArchive, submit, limit="max_upload_bytes")

@@ -175,6 +175,7 @@ def _stored(database: Row, row: Row) -> StoredImage:
         image=Size.model_validate(row),
         region=Extent.model_validate(row),
         sha256=row.sha256,
+        origin=row.origin,
         thumbnail=thumbnail_path(database.name, row.id),
         created_at=row.created_at,
     )

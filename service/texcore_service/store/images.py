@@ -66,6 +66,7 @@ class NewPicture:
     references: list[NewReference]
     metadata: Mapping[str, Any] = field(default_factory=dict)
     layer: Mapping[str, Any] = field(default_factory=dict)
+    origin: str | None = None
 
     def __post_init__(self) -> None:
         self.id = checked_id(self.id)
@@ -121,6 +122,7 @@ def _columns(picture: NewPicture, reference: NewReference, blob: str, sha256: st
         "metadata": picture.metadata,
         "blob": blob,
         "sha256": sha256,
+        "origin": picture.origin,
         "layer": picture.layer,
         "selection": reference.selection and reference.selection.to_bytes(),
         "width": picture.image.width,

@@ -54,6 +54,7 @@ images = _keyed(
     Column("metadata", JSON, nullable=False),
     Column("blob", Text, nullable=False, index=True),
     Column("sha256", Text, nullable=False),
+    Column("origin", Text),  # a digest of the file with its mask or annotations, so that an upload can resume
     Column("layer", JSON, nullable=False),  # the page and bands to read
     Column("selection", LargeBinary),
     Column("width", Integer, nullable=False),

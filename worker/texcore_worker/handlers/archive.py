@@ -43,7 +43,7 @@ def plan(assignment: Assignment) -> Plan:
             for batch in _batches(read_archive(file, store.settings, progress), tally):
                 models = assignment.resources.models
                 tally.imported += len(images.add(store, models, job.database_key, batch, assignment.transaction))
-        if not tally.imported:
+        if not tally.imported and not job.request["allow_empty"]:
             examples = "".join(f" Skipped {entry['name']!r}: {entry['reason']}" for entry in tally.skipped[:3])
             raise InputError("empty_archive", f"The archive holds no image that can be read.{examples}")
         return json.dumps({"database": job.subject, **vars(tally)}).encode()
@@ -59,7 +59,7 @@ def _batches(found: Iterable[Picture | Skipped], tally: _Tally) -> Iterator[list
             continue
         try:
             references = [NewReference(entry.id, entry.label, entry.selection, entry.region) for entry in item.entries]
-            batch.append(NewPicture(item.id, item.data, item.image, references))
+            batch.append(NewPicture(item.id, item.data, item.image, references, origin=item.origin))
         except InputError as error:
             tally.skip(item.id, error.detail)
         if len(batch) >= BATCH_PICTURES or sum(new.image.width * new.image.height for new in batch) >= BATCH_PIXELS:
