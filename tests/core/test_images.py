@@ -110,9 +110,10 @@ ALPHA = ~HIDDEN * np.uint8(255)
         saved(ALPHA, "GIF", palette=RAMP, transparency=0),
         imagecodecs.png_encode(np.dstack([DEEP[..., 0], ALPHA])),
         tiff(np.where(HIDDEN, np.nan, 0.5)),
+        tiff(np.where(HIDDEN, -9999, 7).astype(np.int16), extratags=[(42113, "s", 0, "-9999")]),
         tiff(np.dstack([RGB, ALPHA]), photometric="rgb", extrasamples=["unassalpha"]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_transparent_and_nan_pixels_are_outside(data):
     image = open_image(data)

@@ -60,7 +60,8 @@ def read_bmp(data: bytes, page: int | None, limits: Limits) -> Raster:
 
 
 def read_gif(data: bytes, page: int | None, limits: Limits) -> Raster:
-    check_size(*struct.unpack_from("<HH", data, 6), 1, limits)  # opening may already allocate the canvas
+    width, height = struct.unpack_from("<HH", data, 6)
+    check_size(width, height, 1, limits)  # opening may already allocate the canvas
     return _raster(GifImagePlugin.GifImageFile(io.BytesIO(data)), page, limits)
 
 

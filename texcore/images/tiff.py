@@ -146,6 +146,14 @@ def _levels(samples: Array, sheet: Any) -> Array:
     return full_range(samples, (1 << sheet.bitspersample) - 1)
 
 
+def _without_no_data(colours: Array, samples: Array, sheet: Any) -> Array:
+    """GIS tools state a value, such as -9999, that stands for no measurement. Those pixels become transparent."""
+    if "GDAL_NODATA" not in sheet.tags or sheet.nodata != float(sheet.tags.valueof("GDAL_NODATA").replace(",", ".")):
+        return colours
+    measured = (samples != sheet.nodata).any(axis=2, keepdims=True)
+    return np.concatenate([colours, measured.astype(colours.dtype)], axis=2)
+
+
 def _colours(samples: Array, sheet: Any) -> Array:
     """Grey or RGB, then alpha if there is any."""
     alpha = _alpha_band(sheet)
@@ -161,7 +169,7 @@ def _colours(samples: Array, sheet: Any) -> Array:
         centre = np.array([0, 1, 1], np.float32) * np.float32((white_of(colours) + 1) // 2)
         colours = rounded_like((colours - centre) @ YCBCR_TO_RGB, colours)
     if alpha is None:
-        return colours
+        return _without_no_data(colours, samples[..., :count], sheet)
     opacity = samples[..., alpha : alpha + 1]
     if EXTRASAMPLE.ASSOCALPHA in sheet.extrasamples:
         colours = rounded_like(colours * (np.float32(white_of(opacity)) / np.where(opacity > 0, opacity, 1)), colours)

@@ -43,10 +43,10 @@ def _check_structure(encoded: bytes, what: str, limits: Limits) -> None:
     for start in range(0, len(marks), CHUNK):
         chunk = np.frombuffer(marks[start : start + CHUNK], np.uint8)
         in_string = np.logical_xor.accumulate(chunk == ord('"')) ^ quoted
-        quoted, chunk = in_string[-1], chunk * ~in_string | 32  # which also turns square brackets into curly ones
-        opens, closes = chunk == ord("{"), chunk == ord("}")
+        quoted, bare = in_string[-1], chunk * ~in_string | 32  # which also turns square brackets into curly ones
+        opens, closes = bare == ord("{"), bare == ord("}")
         depths = np.cumsum(opens.view(np.int8) - closes.view(np.int8), dtype=np.int32)
-        values += int(np.count_nonzero(opens) + np.count_nonzero(chunk == ord(",")))
+        values += int(np.count_nonzero(opens) + np.count_nonzero(bare == ord(",")))
         limits.check("max_json_depth", depth + int(depths.max()), f"The {what} is nested too deeply", "Flatten it")
         limits.check("max_json_values", values, f"The {what} holds too many JSON values", "Split or simplify it")
         depth += int(depths[-1])

@@ -84,8 +84,8 @@ def _labels(samples: Array, palette: Array | None) -> Labels:
 
 def _indexed(indices: Array, palette: Array) -> Labels:
     """Indices are the labels, unless an optimiser has put some other colour before the background."""
-    clear = (palette[:, 3:] < 128).any(axis=1)
-    blank = clear | ~palette[:, :3].any(axis=1)
+    clear = np.asarray((palette[:, 3:] < 128).any(axis=1))
+    blank: Mask = clear | ~palette[:, :3].any(axis=1)
     used = _distinct(indices, len(palette)).clip(0, len(palette) - 1)
     if not blank[0] and not indices.all() and (blank[used].any() or (not len(used) and palette[0].min() >= 255)):
         return _labels(look_up(palette, indices), None)
@@ -96,13 +96,13 @@ def _indexed(indices: Array, palette: Array) -> Labels:
 
 def _distinct(values: Array, most: int) -> Array:
     """The values other than 0, in order. The search ends once it has over `most`."""
-    found = np.empty(0, values.dtype)
+    found: Array = np.empty(0, values.dtype)
     for rows in strips(*values.shape):
         flat = values[rows].ravel()
         found = np.union1d(found, np.append(flat[1:][flat[1:] != flat[:-1]], flat[:1]))
         if len(found) > most + 1:
             break
-    return found[found != 0]
+    return np.compress(found != 0, found)
 
 
 def _level_pixels(values: Array) -> Mask:
