@@ -11,7 +11,7 @@ from texcore.arrays import Array, Arrays
 from texcore.methods.protocol import Evidence
 
 LEAST_TRIALS = 12
-UNKNOWN_SHARE = 0.05
+UNKNOWN_SHARE = 0.04
 """The share of held-out regions, all of known classes, that fall under the familiarity threshold."""
 
 

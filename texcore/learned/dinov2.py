@@ -21,6 +21,8 @@ WIDTH = 384
 HEADS = 6
 POOLED_LAYERS = (2, 4, 6, 9, 12)
 LEAST_COVERAGE = 0.3
+GREATEST_WEIGHT = 64
+"""Not 127: x86 processors without VNNI add pairs of 8-bit products in 16 bits, which larger weights overflow."""
 
 
 def convert(published: Arrays) -> Arrays:
@@ -112,5 +114,5 @@ def shared(arrays: Arrays) -> Dinov2:
 
 
 def _quantised(weight: Array, bias: Array) -> Arrays:
-    scale = (np.abs(weight).max(axis=0) / 127 + 1e-20).astype(np.float32)
+    scale = (np.abs(weight).max(axis=0) / GREATEST_WEIGHT + 1e-20).astype(np.float32)
     return {"weight": np.rint(weight / scale).astype(np.int8), "scale": scale, "bias": bias}

@@ -5,7 +5,7 @@ that calibration needs. The second goes on from there with everything. The backb
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -25,9 +25,11 @@ from texcore.parallel import spread
 from texcore.stages import Progress, portion
 
 FULL_EFFORT_AREA = 2_000_000
-STEPS_A_ROOT_OUTPUT = 620
+STEPS_A_ROOT_OUTPUT = 580
 MOST_STEPS = 12_000
 FIRST_ROUND_SHARE = 0.55
+FIRST_RATE = 0.012
+SECOND_RATE = 0.006
 MOST_GROUPS = 192
 TRAINING_POINTS = 160
 NETWORK_EMPHASIS = 2.0
@@ -48,21 +50,18 @@ def fit_recogniser(data: TrainingSet[Any], progress: Progress, *, pretrained: bo
     loose = np.flatnonzero((sources.labels == UNLABELLED) | (class_count < 2))
     alone = rng.permutation(loose)[:MOST_GROUPS]
     steps = min(MOST_STEPS, 150 + effort**0.8 * STEPS_A_ROOT_OUTPUT * np.sqrt(class_count + len(alone)))
-    task = _task(sources, class_count, loose, alone, np.arange(len(alone)))
-    task = replace(task, shares=task.shares * ~sources.held)
-    first_round = partial(
-        train_network, Network.random(sources, rng), sources, task, int(FIRST_ROUND_SHARE * steps), rng
-    )
+    targets, shares = _targets(sources, loose, alone, class_count + np.arange(len(alone)))
+    task = Task(targets, shares * ~sources.held, class_count, int(FIRST_ROUND_SHARE * steps), FIRST_RATE)
+    first_round = partial(train_network, Network.random(sources, rng), sources, task, rng)
     trial, described = _beside_backbone(first_round, weights, samples, portion(progress, 0.04, 0.62))
     before = _with_network(trial, described, samples, portion(progress, 0.62, 0.66))
 
     groups = np.arange(len(loose))
     if len(loose) > MOST_GROUPS:
         groups = clusters(_atlas(before, samples).places[loose], MOST_GROUPS, rng)
-    task = _task(sources, class_count, loose, loose, groups)
-    final = train_network(
-        trial, sources, task, int((1 - FIRST_ROUND_SHARE) * steps), rng, portion(progress, 0.66, 0.85)
-    )
+    targets, shares = _targets(sources, loose, loose, class_count + groups)
+    task = Task(targets, shares, class_count, int((1 - FIRST_ROUND_SHARE) * steps), SECOND_RATE)
+    final = train_network(trial, sources, task, rng, portion(progress, 0.66, 0.85))
     after = _with_network(final, described, samples, portion(progress, 0.85, 0.89))
 
     arrays = nest("network", final.arrays()) | nest("dinov2", weights)
@@ -71,13 +70,13 @@ def fit_recogniser(data: TrainingSet[Any], progress: Progress, *, pretrained: bo
     return arrays | (_heads(trial, before, after, samples, portion(progress, 0.93, 1)) if class_count else {})
 
 
-def _task(sources: Sources, class_count: int, loose: Array, grouped: Array, groups: Array) -> Task:
-    """The `grouped` sources stand for all the `loose` ones."""
+def _targets(sources: Sources, loose: Array, grouped: Array, groups: Array) -> tuple[Array, Array]:
+    """Each source's output and share. The `grouped` sources stand for all the `loose` ones."""
     targets, shares = sources.labels.clip(0), sources.shares.copy()
     shares[loose] = 0
     shares[grouped] = sources.shares[loose].sum() / max(1, len(grouped))
-    targets[grouped] = class_count + groups
-    return Task(targets, shares, class_count)
+    targets[grouped] = groups
+    return targets, shares
 
 
 def _beside_backbone(

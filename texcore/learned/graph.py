@@ -46,8 +46,6 @@ class Graph:
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         options.enable_mem_pattern = False  # It would keep a plan for every shape of region.
-        # Without this, 8-bit products saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         model = helper.make_model(graph, ir_version=9, opset_imports=versions).SerializeToString()
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         return lambda **values: session.run(outputs, values)

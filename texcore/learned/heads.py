@@ -16,6 +16,7 @@ DAMPING = 10.0
 MOST_EXEMPLARS = 3000
 KERNEL_RIDGE = 0.03
 MOST_KERNEL_CLASSES = 200
+DISTANCE_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +56,13 @@ class Head:
         return heads
 
     def judge(self, features: Floats) -> tuple[Floats, Floats]:
-        """For each row, its (2, classes) scores, and the logarithm of its squared distance to the nearest exemplar."""
+        """For each row, its (2, classes) scores, and its familiarity: high if a class claims it and an exemplar is near."""
         linear, points = np.split((features - self.centre) @ self.projection, [len(self.offsets)], axis=1)
         distances = (points**2).sum(axis=1, keepdims=True) + self._lengths - 2 * points @ self.exemplars.T
+        linear += self.offsets
         kernel = np.exp(-np.minimum(distances, 30)) @ self.votes if self.votes.size else np.zeros_like(linear)
-        return np.stack([linear + self.offsets, kernel], axis=1), np.log(distances.min(axis=1).clip(1e-6))
+        claim = (kernel if self.votes.size else linear).max(axis=1)
+        return np.stack([linear, kernel], axis=1), claim - DISTANCE_WEIGHT * np.log(distances.min(axis=1).clip(1e-3))
 
     @cached_property
     def _lengths(self) -> Floats:

@@ -14,7 +14,6 @@ from texcore.learned.sources import Sources, draw
 from texcore.stages import Progress
 
 WIDTHS = (128, 128, 192)
-RATE = 0.012
 PATCHES_A_STEP = 1024
 BAGS = ((6, 4), (8, 4), (11, 8), (20, 16))
 """A region's radius, and how many of its patches make one training example."""
@@ -66,16 +65,18 @@ class Network:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What the network is to tell apart: classes among themselves, and groups of other sources among themselves."""
+    """One round of training. Classes compete among themselves, and so do groups of other sources."""
 
     targets: Array
     """Each source's output. Classes come first."""
     shares: Array
     class_count: int
+    steps: int
+    rate: float
 
 
 def train_network(
-    start: Network, sources: Sources, task: Task, steps: int, rng: np.random.Generator, progress: Progress
+    start: Network, sources: Sources, task: Task, rng: np.random.Generator, progress: Progress
 ) -> Network:
     """Go on from `start`, keeping its outputs for the classes."""
     layers = [layer.copy() for layer in start.layers[:-1]]
@@ -84,10 +85,10 @@ def train_network(
     layers[-1][:, : kept.shape[1]] = kept
     network = Network(start.centre, start.scale, layers)
     optimisers = [Optimiser(layer) for layer in layers]
-    for step, (rows, targets) in zip(range(steps), _batches(network, sources, task, rng), strict=False):
+    for step, (rows, targets) in zip(range(task.steps), _batches(network, sources, task, rng), strict=False):
         if step % 32 == 0:
-            progress(step / steps)
-        rate = RATE * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
+            progress(step / task.steps)
+        rate = task.rate * min((step + 1) / 30, 1, 1.5 * (1 - step / task.steps))
         for optimiser, gradient in zip(optimisers, gradients(layers, rows, targets, task.class_count), strict=True):
             optimiser.step(gradient, rate)
     return network

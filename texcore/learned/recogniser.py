@@ -63,10 +63,13 @@ class Recogniser:
 
 
 def judge(network: Network, heads: Sequence[Head], blocks: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Each row's (experts, classes) scores, and its familiarity. The patch network's block comes first."""
-    scores, distances = zip(*(head.judge(block) for head, block in zip(heads, blocks, strict=True)), strict=True)
+    """Each row's (experts, classes) scores, and its familiarity. The patch network's block comes first.
+
+    Familiarity comes from the backbone if there is one: the patch network has learned to ignore all but the classes.
+    """
+    scores, familiarities = zip(*(head.judge(block) for head, block in zip(heads, blocks, strict=True)), strict=True)
     logits = network.logits(blocks[0])[:, None, : scores[0].shape[2]]
-    return np.concatenate([logits, *scores], axis=1), -np.mean(distances, axis=0)
+    return np.concatenate([logits, *scores], axis=1), familiarities[-1]
 
 
 def _numbered(prefix: str, arrays: Arrays) -> list[Arrays]:

@@ -25,8 +25,10 @@ WINDOW = 256
 UNLABELLED_WINDOW = 160
 """A large picture with no label may show several textures, so each window of it stands alone."""
 SHAPES = 48
-LIGHT = 0.08
+LIGHT = 0.06
 """The typical change of gain, contrast and offset. Most regions change less, and a few much more."""
+TURNED_LIGHT = 0.14
+"""A surface that turns also meets the light differently."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,7 @@ class Sources:
         """One random region from each of the `chosen` sources. None is empty."""
         count, frames = len(chosen), self.frames[chosen]
         matrices = turns(rng.uniform(0, 2 * np.pi, count) if self.turning else np.zeros(count))
-        strength = LIGHT * rng.exponential(size=count).clip(0, 3)
+        strength = (TURNED_LIGHT if self.turning else LIGHT) * rng.exponential(size=count).clip(0, 3)
         gain, curve, offset = rng.normal(0, strength, (3, count))
         light = np.stack([0.2 * offset, np.exp(gain) * (1 + 2 * curve), -2 * np.exp(gain) * curve], axis=1)
         shapes = _shapes(radius)[rng.integers(SHAPES, size=count)]
