@@ -38,7 +38,7 @@ def classify(client: Client, arguments: Namespace) -> None:
 
 def segment(client: Client, arguments: Namespace) -> None:
     output = arguments.output
-    format = arguments.format or (FORMAT_OF_ENDING.get(output.suffix.lower()) if output else "json")
+    format: Any = arguments.format or (FORMAT_OF_ENDING.get(output.suffix.lower()) if output else "json")
     if format is None:
         arguments.usage_error("name a .png, .geojson or .json file, or give --format")
     if format != "json" and not output:

@@ -1,11 +1,13 @@
 """What the commands show. Results go to stdout; progress and warnings go to stderr."""
 
 import json
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+NUMBER = re.compile(r"-?[0-9.]*%?")
 UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
 
@@ -43,7 +45,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         return
     columns = list(zip(map(plain, headings), *cells, strict=True))
     widths = [max(map(_width, column)) for column in columns]
-    numeric = [all(cell[:1].isdigit() or cell[:1] == "-" for cell in column[1:]) for column in columns]
+    numeric = [all(map(NUMBER.fullmatch, column[1:])) for column in columns]
     for line in zip(*columns, strict=True):
         padded = (
             " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))

@@ -61,7 +61,7 @@ class Connection:
         self._retry_seconds, self._has_answered = retry_seconds, False
         self._http = httpx.Client(
             base_url=address,
-            headers={"Authorization": f"Bearer {key}".encode()} if key else None,
+            headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
             timeout=httpx.Timeout(timeout, connect=CONNECT_SECONDS),
             # Loading the certificates takes longer than a query, and a proxy cannot reach this machine's loopback.
             verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
