@@ -14,7 +14,7 @@ from texcore.holdout import random_regions
 from texcore.parallel import spread
 from texcore.params import Params
 from texcore.stages import Progress, portion
-from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts, share_of
+from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts
 from texcore.studies.settings import Setting
 from texcore.studies.study import (
     CLASSICAL_METHODS,
@@ -77,7 +77,7 @@ class CrossValidation(Study[CrossValidationParams]):
 
         def test(index: int) -> list[tuple[int, int, int, float]]:
             sample, number = held[index]
-            count = share_of(quota, number, len(by_class[sample.label]))
+            count = len(range(number, quota, len(by_class[sample.label])))
             rng, found = np.random.default_rng([self.seed, sample.label, number]), []
             for radius in [*radii, WHOLE]:
                 for region in random_regions(sample.region, radius, count, rng) if radius else [sample.region]:

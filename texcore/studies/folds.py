@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -138,8 +137,3 @@ def _deal_groups(by_label: Mapping[str, Sequence[Reference]], folds: int, key: s
         held[fold, present] += counts
         totals[fold] += counts.sum()
     return fold_of
-
-
-def share_of(total: int, number: int, count: int) -> int:
-    """What the `number`th of `count` takers gets, when `total` is shared out evenly."""
-    return math.ceil((number + 1) * total / count) - math.ceil(number * total / count)

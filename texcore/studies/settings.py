@@ -47,7 +47,11 @@ def setting_name(row: Mapping[str, Any]) -> str:
 
 
 def params_text(params: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={v if isinstance(v, str) else json.dumps(v)}" for name, v in params.items())
+    return ", ".join(f"{name}={_value_text(value)}" for name, value in params.items())
+
+
+def _value_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
 
 
 def expand(methods: Sequence[str | Candidate], *, segmenting: bool) -> list[Setting]:

@@ -13,7 +13,7 @@ Points = Sequence[tuple[Any, float]]
 LEFT, RIGHT, TOP, BOTTOM = 54, 426, 10, 216
 MOST_LINES = 8
 """As many as there are colours that tell apart."""
-LEAST_TICK_GAP = 24
+LEAST_TICK_GAP = 20
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ def line_chart(title: str, x_label: str, y_label: str, lines: Mapping[str, Point
     places = {x: x for x in sorted(xs)} if all(map(_is_number, xs)) else {x: n for n, x in enumerate(xs)}
     first, last, margin = min(places.values()), max(places.values()), 14 if all(map(_is_number, xs)) else 44
     across = {x: _scaled(place, first, last, LEFT + margin, RIGHT - margin) for x, place in places.items()}
+    texts = {x: f"{x:g}" if _is_number(x) else str(x) for x in places}
+    gap = max(LEAST_TICK_GAP, 8 * max(map(len, texts.values())))
     x_ticks: list[tuple[float, str]] = []
     for x, at in across.items():
-        text = f"{x:g}" if _is_number(x) else str(x)
-        if not x_ticks or at - x_ticks[-1][0] >= max(LEAST_TICK_GAP, 7 * len(text)):
-            x_ticks.append((at, text))
+        if not x_ticks or at - x_ticks[-1][0] >= gap:
+            x_ticks.append((at, texts[x]))
     marks = _round_marks([y for points in lines.values() for _, y in points])
 
     def up(y: float) -> float:
@@ -64,7 +65,8 @@ def sweeps(rows: Sequence[Row], title: str, score: str, y_label: str) -> list[Ch
             lines.setdefault(tuple(setting[other] for other in others), []).append((setting[name], row[score]))
         kept = sorted(list(lines)[:MOST_LINES], key=lambda key: [(0, v) if _is_number(v) else (1, v) for v in key])
         named = {params_text(dict(zip(others, key, strict=True))): lines[key] for key in kept}
-        shown = f", best {MOST_LINES} of {len(lines)} lines" if len(lines) > MOST_LINES else ""
+        shown = f", by {name}"
+        shown += f", best {MOST_LINES} of {len(lines)} lines" if len(lines) > MOST_LINES else ""
         charts.append(line_chart(title + shown, name, y_label, named))
     return charts
 

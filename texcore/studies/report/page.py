@@ -92,7 +92,7 @@ def _cross_validation(result: Mapping[str, Any]) -> dict[str, Any]:
     by_size = {method: _size_points(own[0]) for method, own in methods.items() if own[0]["by_radius"]}
     return {
         "rows": rows,
-        "sizes": [line_chart("Each method at its best setting", RADIUS, ACCURACY, by_size)] if by_size else [],
+        "sizes": [line_chart("By size, each method at its best setting", RADIUS, ACCURACY, by_size)] if by_size else [],
         "sweeps": [chart for method, own in methods.items() for chart in sweeps(own, method, "accuracy", ACCURACY)],
         "confusions": [_confusion(own[0], result["classes"]) for own in methods.values()],
     }
@@ -113,11 +113,9 @@ def _confusion(row: Row, classes: Sequence[str]) -> dict[str, Any]:
 def _mosaics(result: Mapping[str, Any]) -> dict[str, Any]:
     rows = sorted(result["rows"], key=lambda row: row["pixel_error"])
     methods, label = _by_method(rows), "Pixels wrong, %"
-    by_mosaic = {method: list(enumerate(own[0]["by_mosaic"], 1)) for method, own in methods.items()}
     return {
         "rows": rows,
         "sweeps": [chart for method, own in methods.items() for chart in sweeps(own, method, "pixel_error", label)],
-        "by_mosaic": line_chart("Each method at its best setting", "Mosaic", label, by_mosaic),
     }
 
 
