@@ -17,10 +17,18 @@ function verdict({ label, classes, region }) {
 }
 
 const classRow = ({ label, probability }) =>
-  h("li", h("span", label), h("span.bar", { style: `--share:${probability * 100}%` }), h("span.figure", percent(probability)));
+  h(
+    "li",
+    h("span", label),
+    h("span.bar", { style: `--share:${probability * 100}%` }),
+    h("span.figure", percent(probability)),
+  );
 
 function matchCard(database, { id, label, score, thumbnail: path }) {
-  const captions = [h("strong", label ?? id.split("/").pop()), h("small", `score ${+score.toPrecision(3)}`)];
+  const captions = [
+    h("strong", label ?? id.split("/").pop()),
+    h("small", `score ${score.toFixed(Math.abs(score) < 10 ? 3 : 1).replace("-", "−")}`),
+  ];
   return h("a.tile", { href: link("picture", { database, id }), title: id }, thumbnail(path), captions);
 }
 
@@ -54,10 +62,26 @@ export function classifyPanel(query) {
     if (!element.querySelector(".verdict")) fill(element, h("p.muted", "Classifying…"));
     try {
       found = await json(call, { signal });
-      fill(element, answer(found, query.model.database), h("div.row", save, curlButton(() => call)));
+      fill(
+        element,
+        answer(found, query.model.database),
+        h(
+          "div.row",
+          save,
+          curlButton(() => call),
+        ),
+      );
     } catch (error) {
       if (signal.aborted) return;
-      fill(element, problem(error), h("div.row", action("Try again", run), curlButton(() => call)));
+      fill(
+        element,
+        problem(error),
+        h(
+          "div.row",
+          action("Try again", run),
+          curlButton(() => call),
+        ),
+      );
     }
     element.ariaBusy = null;
   }
@@ -65,7 +89,10 @@ export function classifyPanel(query) {
   function update() {
     if (query.region || query.picture.stored) return run();
     stop();
-    const invitation = h("p.muted", "Draw around a texture. Its classes and matches appear as soon as the shape closes.");
+    const invitation = h(
+      "p.muted",
+      "Draw around a texture. Its classes and matches appear as soon as the shape closes.",
+    );
     fill(element, invitation, h("div.row", action("Classify the whole picture", run)));
   }
 

@@ -2,7 +2,7 @@
 
 import { all, blob, download, json, page, remove, route } from "./api.js";
 import { curlButton } from "./curl.js";
-import { fill, h, link, sentence, when } from "./dom.js";
+import { fill, h, link, prose, sentence, when } from "./dom.js";
 import { follow, isActive } from "./jobs.js";
 import { go, needsReferences, refresh, sidebar } from "./navigation.js";
 import { folded, schemaFields } from "./schema.js";
@@ -10,13 +10,16 @@ import { action, deleter, field, form, heading, options, problem } from "./widge
 
 function candidate(method) {
   const settings = schemaFields(method.params, { several: true });
-  const details = h("div", { hidden: true }, folded(`Settings of ${method.name}`, settings.fields));
+  const segmenting = schemaFields(method.segment_params ?? {}, { several: true });
+  const forMosaics = h("div.stack", folded(`Segmentation settings of ${method.name}`, segmenting.fields));
+  const details = h("div.stack", { hidden: true }, folded(`Settings of ${method.name}`, settings.fields), forMosaics);
   const box = h("input", { type: "checkbox", onchange: () => (details.hidden = !box.checked) });
   const read = () => {
-    const [params, grid] = [settings.values(), settings.grid()];
+    const used = forMosaics.hidden ? [settings] : [settings, segmenting];
+    const [params, grid] = ["values", "grid"].map((part) => Object.assign({}, ...used.map((fields) => fields[part]())));
     return Object.keys({ ...params, ...grid }).length ? { method: method.name, params, grid } : method.name;
   };
-  return { box, details, read, choice: field(method.name, box, method.summary) };
+  return { box, details, forMosaics, read, choice: field(method.name, box, method.summary) };
 }
 
 async function comparisonForm() {
@@ -28,7 +31,8 @@ async function comparisonForm() {
   const choose = () => {
     const { name, params: schema } = protocols[protocol.selectedIndex];
     params = schemaFields(schema);
-    fill(about, schema.description);
+    for (const { forMosaics } of candidates) forMosaics.hidden = name !== "mosaics";
+    fill(about, prose(schema.description));
     fill(settings, folded(`Settings of ${name}`, params.fields));
   };
   const database = h("select", options(filled, filled.at(-1)));
@@ -44,7 +48,14 @@ async function comparisonForm() {
     h("div.fields", field("Database", database), field("Protocol", protocol)),
     about,
     settings,
-    h("fieldset", h("legend", "Methods"), h("div.choices", candidates.map(({ choice }) => choice))),
+    h(
+      "fieldset",
+      h("legend", "Methods"),
+      h(
+        "div.choices",
+        candidates.map(({ choice }) => choice),
+      ),
+    ),
     candidates.map(({ details }) => details),
     h("small", "To try several values of a method’s setting, list them with commas: 3, 5, 7."),
   ];
@@ -81,7 +92,13 @@ async function oneComparison(id) {
   }
   const saver = (label, file) => action(label, () => download(`${base}/${file}`, `${job.subject}-${file}`));
   return [
-    heading(title, when(job.created_at), button, saver("Download CSV", "rows.csv"), saver("Download report", "report.html")),
+    heading(
+      title,
+      when(job.created_at),
+      button,
+      saver("Download CSV", "rows.csv"),
+      saver("Download report", "report.html"),
+    ),
     await report(`${base}/report.html`),
   ];
 }

@@ -28,7 +28,8 @@ const objectsIn = (schema) =>
   choices(schema).flatMap((one) => (one.items ? objectsIn(one.items) : one.properties ? [one] : []));
 
 function row(name, schema, required, description = schema.description) {
-  const fallback = schema.default != null && h("span.muted", " Default ", h("code", JSON.stringify(schema.default)), ".");
+  const fallback =
+    schema.default != null && h("span.muted", " Default ", h("code", JSON.stringify(schema.default)), ".");
   const inner = objectsIn(schema).map((one) => h("details", h("summary", one.title), fields(one, required !== null)));
   return h(
     "div.property",
@@ -40,7 +41,10 @@ function row(name, schema, required, description = schema.description) {
 /** Only in a request does it matter which fields are required. */
 function fields(schema, inRequest) {
   const required = (name) => (inRequest ? (schema.required ?? []).includes(name) : null);
-  return h("dl", Object.entries(schema.properties).map(([name, property]) => row(name, property, required(name))));
+  return h(
+    "dl",
+    Object.entries(schema.properties).map(([name, property]) => row(name, property, required(name))),
+  );
 }
 
 function content(types = {}, inRequest = false) {
@@ -61,13 +65,20 @@ function operation({ method, path, operationId: id, summary, description, parame
   return h(
     "details.operation",
     { id },
-    h("summary", h(`span.verb.${method}`, method.toUpperCase()), h("code", path), h("span.muted", sentence(summary.toLowerCase()))),
+    h(
+      "summary",
+      h(`span.verb.${method}`, method.toUpperCase()),
+      h("code", path),
+      h("span.muted", sentence(summary.toLowerCase())),
+    ),
     h(
       "div.stack",
       description && h("p", prose(description)),
       parameters.length > 0 && [h("h4", "Parameters"), h("dl", parameters.map(parameter))],
       requestBody && [h("h4", "Body"), content(requestBody.content, true)],
-      Object.entries(responses).filter(([status]) => status.startsWith("2")).map(reply),
+      Object.entries(responses)
+        .filter(([status]) => status.startsWith("2"))
+        .map(reply),
     ),
   );
 }

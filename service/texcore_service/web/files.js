@@ -8,7 +8,7 @@ const promised = (start) => new Promise(start);
 async function walk(entry) {
   if (entry.isFile) return [{ path: entry.fullPath.slice(1), file: await promised(entry.file.bind(entry)) }];
   const [reader, found] = [entry.createReader(), []];
-  for (let batch; (batch = await promised(reader.readEntries.bind(reader))).length; ) {
+  for (let batch; (batch = await promised(reader.readEntries.bind(reader))).length;) {
     found.push(await Promise.all(batch.map(walk)));
   }
   return found.flat(2);

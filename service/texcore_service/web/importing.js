@@ -2,6 +2,7 @@
 
 import { json, route } from "./api.js";
 import { count, fill, h } from "./dom.js";
+import { icon } from "./icons.js";
 import { follow, progressBar } from "./jobs.js";
 import { tar } from "./tar.js";
 import { dialog, field, problem } from "./widgets.js";
@@ -54,6 +55,11 @@ function summary({ imported, skipped, skipped_count: skips }) {
   );
 }
 
+function conclude(place, notice) {
+  const dismiss = h("button.quiet", { "aria-label": "Dismiss", onclick: () => place.remove() }, icon("cross"));
+  fill(place, h("div.outcome", notice, dismiss));
+}
+
 const watched = new Set();
 
 /** Shows an archive's job, unless it is on show already. Resolves to whether it was new. */
@@ -61,9 +67,9 @@ export async function watchImport(database, job, place = importPlace(database).a
   if (watched.has(job.id)) return false;
   watched.add(job.id);
   try {
-    fill(place, summary(await follow(place, "Reading images", job, { whileAway: true })));
+    conclude(place, summary(await follow(place, "Reading images", job, { whileAway: true })));
   } catch (error) {
-    fill(place, problem(error));
+    conclude(place, problem(error));
   }
   return true;
 }
@@ -79,7 +85,7 @@ export async function importArchives(database, archives) {
       const sent = json(call, { onUpload, signal: upload.signal });
       await watchImport(database, await sent.finally(() => removeEventListener("beforeunload", warnOnLeaving)), place);
     } catch (error) {
-      fill(place, problem(error));
+      conclude(place, problem(error));
     }
   }
 }

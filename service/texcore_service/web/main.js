@@ -27,8 +27,11 @@ async function show(event) {
     tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
   }
   const query = Object.fromEntries(new URLSearchParams(search));
+  main.ariaBusy = "true";
   const view = await VIEWS.get(name)(query).catch((error) => failure(name, error));
-  if (mine !== turn || view.isConnected) return;
+  if (mine !== turn) return;
+  main.ariaBusy = null;
+  if (view.isConnected) return;
   const focused = main.contains(document.activeElement);
   fill(main, view);
   if (focused) main.focus({ preventScroll: true });

@@ -27,7 +27,7 @@ async function trainingForm(wanted) {
   const choices = methods.map((one) => {
     const radio = h("input", { type: "radio", name: "method", checked: one.default, onchange: () => choose(one) });
     const note = one.needs_download ? " Downloads pretrained weights on first use." : "";
-    return field(one.name, radio, one.summary + note);
+    return field(one.name, radio, one.summary + (one.segment_params ? " Can segment." : "") + note);
   });
   nameAfterDatabase();
   choose(methods.find((one) => one.default));
@@ -36,7 +36,7 @@ async function trainingForm(wanted) {
     return { path: "/models", json: { ...model, params: params.values(), seed: seed.valueAsNumber } };
   };
   const parts = [
-    h("div.fields", field("Database", database), field("Name", name, "A name in use gets its next version.")),
+    h("div.fields", field("Database", database), field("Name", name, "Reuse one for a new version.")),
     h("fieldset", h("legend", "Method"), h("div.choices", choices)),
     settings,
   ];
@@ -80,11 +80,21 @@ function facts(model) {
 
 function classes({ model, method, classes: labels }) {
   if (!labels.length) return h("p.muted", "This model has no classes. It finds matches only.");
-  if (method !== "ftcm") return [h("h2", "Classes"), h("ul.chips", labels.map((label) => h("li", label)))];
+  if (method !== "ftcm")
+    return [
+      h("h2", "Classes"),
+      h(
+        "ul.chips",
+        labels.map((label) => h("li", label)),
+      ),
+    ];
   const sheet = (label) => thumbnail(route`/models/${model}/atoms?label=${label}`, `The atoms of ${label}`);
   return [
     h("div", h("h2", "Atoms"), h("p.muted", "The small patterns from which each class rebuilds its blocks of pixels.")),
-    h("div.tiles.atoms", labels.map((label) => h("div.tile", sheet(label), h("strong", label)))),
+    h(
+      "div.tiles.atoms",
+      labels.map((label) => h("div.tile", sheet(label), h("strong", label))),
+    ),
   ];
 }
 
@@ -95,7 +105,12 @@ async function oneModel(title) {
     heading(
       model.model,
       `${count(model.classes.length, "class", "classes")} · ${when(model.created_at)}`,
-      deleter(model.model, "Other versions and the database stay.", () => remove(path), () => go("models")),
+      deleter(
+        model.model,
+        "Other versions and the database stay.",
+        () => remove(path),
+        () => go("models"),
+      ),
       action("Export", () => download(`${path}/export`, `${model.model}.safetensors`)),
       h("a.button.primary", { href: link("picture", { model: model.model }) }, "Try on a picture"),
     ),

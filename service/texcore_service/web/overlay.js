@@ -1,26 +1,36 @@
 // A segmentation painted over the picture.
 
+import { blob } from "./api.js";
 import { h } from "./dom.js";
 
 const LONGEST_SIDE = 3072;
+const MOST_IN_PALETTE = 255;
 const WHITE = 0xffffffff;
 
 /** "#rrggbb" as an opaque pixel of a canvas. */
-const pixelOf = (colour) => new Uint32Array(Uint8Array.from([...colour.match(/\w\w/g), "ff"], (hex) => parseInt(hex, 16)).buffer)[0];
+const pixelOf = (colour) =>
+  new Uint32Array(Uint8Array.from([...colour.match(/\w\w/g), "ff"], (hex) => parseInt(hex, 16)).buffer)[0];
 
 export class Overlay {
   element = h("canvas.overlay");
   #context = this.element.getContext("2d", { willReadFrequently: true });
   #labels = null;
+  #ready = null;
+  #scale = 1;
 
-  /** The palette of `labels_png` holds the classes' colours, so a pixel's colour tells its class. */
-  async load({ labels_png: base64, image }) {
+  /**
+   * The palette of `labels_png` holds the classes' colours, so a pixel's colour tells its class.
+   * With more classes than a palette holds, the service's own overlay is shown instead.
+   */
+  async load({ labels_png: base64, image, classes }, paintedPath) {
+    this.#ready = classes.length > MOST_IN_PALETTE ? await createImageBitmap(await blob(paintedPath)) : null;
     const file = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
     const longest = Math.max(image.width, image.height);
     const scale = Math.min(LONGEST_SIDE / longest, Math.ceil(1024 / longest)); // enlarged if small, for fine outlines
     const [width, height] = [image.width, image.height].map((side) => Math.max(1, Math.round(side * scale)));
     const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none" });
     Object.assign(this.element, { width, height });
+    this.#scale = scale;
     this.#context.imageSmoothingEnabled = false;
     this.#context.drawImage(bitmap, 0, 0, width, height);
     bitmap.close();
@@ -30,6 +40,14 @@ export class Overlay {
 
   paint(classes, { opacity, outlines }) {
     const [{ width, height }, labels] = [this.element, this.#labels];
+    // The picture turns grey, or its colours would mix with the classes' and no longer match the legend.
+    this.#grey(Math.min(1, opacity * 4));
+    if (this.#ready) {
+      this.#context.clearRect(0, 0, width, height);
+      this.#context.globalAlpha = opacity;
+      this.#context.drawImage(this.#ready, 0, 0, this.#ready.width * this.#scale, this.#ready.height * this.#scale);
+      return;
+    }
     const shown = new Set(classes.map(({ colour }) => pixelOf(colour)));
     const painted = new ImageData(width, height);
     const pixels = new Uint32Array(painted.data.buffer);
@@ -48,5 +66,14 @@ export class Overlay {
 
   clear() {
     this.element.width = this.element.height = 1;
+    this.#grey(0);
+  }
+
+  get selectable() {
+    return !this.#ready;
+  }
+
+  #grey(share) {
+    this.element.parentNode.style.setProperty("--grey", share);
   }
 }

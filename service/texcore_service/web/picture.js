@@ -11,21 +11,25 @@ import { segmentPanel } from "./segmenting.js";
 import { createStage } from "./stage.js";
 import { action, empty, field, options, toast } from "./widgets.js";
 
-const DEMO_SHAPE = [[28, 34], [112, 22], [150, 72], [96, 128], [30, 140]];
+const DEMO_SHAPE = [
+  [28, 34],
+  [112, 22],
+  [150, 72],
+  [96, 128],
+  [30, 140],
+];
 
 const { viewer, sketch, element: easel } = createStage();
 const overlay = new Overlay();
-let [models, methods, opening] = [[], [], null];
+let [models, opening] = [[], null];
 
 /** What the panels ask about. */
 const query = {
   picture: null,
   model: null,
+  methods: [],
   get region() {
     return sketch.region;
-  },
-  get method() {
-    return methods.find((method) => method.name === this.model.method);
   },
   fields() {
     return { model: this.model.model, ...(this.picture.stored ?? this.picture.upload), region: this.region };
@@ -62,7 +66,13 @@ function update() {
 
 function chooseModel(name) {
   query.model = models.find((model) => model.model === name) ?? models[0];
-  fill(modelChoice, options(models.map(({ model, method }) => [model, `${model} · ${method}`]), query.model?.model));
+  fill(
+    modelChoice,
+    options(
+      models.map(({ model, method }) => [model, `${model} · ${method}`]),
+      query.model?.model,
+    ),
+  );
 }
 
 function useModel(name) {
@@ -93,19 +103,19 @@ function welcome() {
     chooseModel(demo.model);
     return open(openDemo(), { tool: "polygon", points: [...DEMO_SHAPE] });
   };
-  const offered = demo && query.model.name === demo.name;
+  const offered = query.model.name === "demo";
   const { database } = query.model;
-  const stored = h("a", { href: link("references", database ? { database } : {}) }, "a reference");
+  const stored = h("a", { href: link("references", database ? { database } : {}) }, "a stored reference");
   return empty(
     "picture",
     "Which texture is this?",
-    `Open or drop a picture, and draw around a texture. ${query.model.model} names it and finds others like it.`,
+    `Open or drop a picture, and draw around a texture. The model ${query.model.model} names it and finds others like it.`,
     h(
       "div.row",
-      offered && action("Try the demo picture", tryDemo, "primary"),
+      demo && action("Try the demo picture", tryDemo, offered ? "primary" : "plain"),
       chooser("Open a picture", take, {}, offered ? "plain" : "primary"),
     ),
-    h("small", "PNG, JPEG, 16-bit TIFF and more. You can also open ", stored, "."),
+    h("small", "PNG, JPEG, 16-bit TIFF and more, or ", stored, "."),
   );
 }
 
@@ -117,7 +127,7 @@ async function beforeAnyModel() {
 }
 
 export async function pictureView({ model, database, id }) {
-  [models, methods] = await Promise.all([all("/models"), json("/methods")]);
+  [models, query.methods] = await Promise.all([all("/models"), json("/methods")]);
   if (!models.length) return h("div.picture", await beforeAnyModel());
   const before = query.model?.model;
   const fitting = database && query.model?.database !== database && models.find((one) => one.database === database);

@@ -70,12 +70,12 @@ function classCard(database, { label, image_count: images }) {
   return h("a.tile", { href }, thumbnail(cover), h("strong", label), h("small", count(images, "image")));
 }
 
-function imageCard(database, { id, label, thumbnail: path }) {
+function imageCard(database, { id, label, thumbnail: path }, captioned) {
   const forget = () => remove(`${imagesPath(database)}/${encodeURIComponent(id)}`);
   const button = deleter(id, "It will no longer be found as a match. Models keep what they learned.", forget, refresh);
   Object.assign(fill(button, icon("cross")), { ariaLabel: `Delete ${id}`, title: "Delete" });
   const href = link("picture", { database, id });
-  const captions = [h("strong", id.split("/").pop()), h("small", label ?? "No label")];
+  const captions = [h("span.file", id.split("/").pop()), captioned && h("small", label ?? "No label")];
   return h("div.deletable", h("a.tile", { href, title: id }, thumbnail(path), captions), button);
 }
 
@@ -84,7 +84,7 @@ async function imageGrid(database, label) {
   let cursor;
   const load = async () => {
     const found = await page(imagesPath(database), { limit: PAGE_SIZE, ...(label && { label }) }, cursor);
-    grid.append(...found.items.map((image) => imageCard(database, image)));
+    grid.append(...found.items.map((image) => imageCard(database, image, !label)));
     cursor = found.next_cursor;
     more.hidden = !cursor;
   };
@@ -103,7 +103,11 @@ async function contents({ name: database, classes, image_count: images }, { labe
   const unlabelled = classes.reduce((left, found) => left - found.image_count, images);
   const toImages = h("a", { href: link("references", { database, images: "all" }) }, "All images");
   return [
-    h("div.row.apart", h("h2", "Classes"), h("span.muted", unlabelled > 0 && `${unlabelled} with no label · `, toImages)),
+    h(
+      "div.row.apart",
+      h("h2", "Classes"),
+      h("span.muted", unlabelled > 0 && `${unlabelled} with no label · `, toImages),
+    ),
     h("div.tiles", classes.map(classCard.bind(null, database))),
   ];
 }
@@ -142,5 +146,9 @@ export async function referencesView(query) {
     current: database.name === name,
   }));
   const adding = { href: link("references", { new: "" }), title: "New database", current: !name };
-  return h("div.page.split", sidebar("Databases", adding, items), name ? await oneDatabase(name, query) : newDatabase(names));
+  return h(
+    "div.page.split",
+    sidebar("Databases", adding, items),
+    name ? await oneDatabase(name, query) : newDatabase(names),
+  );
 }

@@ -16,12 +16,17 @@ export async function saveReference({ picture, region, model }, suggestedLabel) 
     known,
     field("Database", database),
   ];
-  const saving = dialog(`Save ${region ? "the region" : "the whole picture"} as a reference`, body, "Save", async () => {
-    const form = { ...picture.upload, region, label: label.value.trim(), metadata: { source: picture.name } };
-    await json({ path: route`/databases/${database.value}/images`, form });
-    toast(`Saved in ${database.value} as ${form.label}.`);
-    return true;
-  });
+  const saving = dialog(
+    `Save ${region ? "the region" : "the whole picture"} as a reference`,
+    body,
+    "Save",
+    async () => {
+      const form = { ...picture.upload, region, label: label.value.trim(), metadata: { source: picture.name } };
+      await json({ path: route`/databases/${database.value}/images`, form });
+      toast(`Saved in ${database.value} as ${form.label}.`);
+      return true;
+    },
+  );
   label.select();
   return saving;
 }

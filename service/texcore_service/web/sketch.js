@@ -4,7 +4,12 @@ import { fill, svg } from "./dom.js";
 
 const GRAB_PIXELS = 10;
 export const distance = ([x, y], [u, v]) => Math.hypot(x - u, y - v);
-const corners = ([[x, y], [u, v]]) => [[x, y], [u, y], [u, v], [x, v]];
+const corners = ([[x, y], [u, v]]) => [
+  [x, y],
+  [u, y],
+  [u, v],
+  [x, v],
+];
 
 /** Sends `change` when `region` changes. All points are in pixels of the image. */
 export class Sketch extends EventTarget {

@@ -12,7 +12,8 @@ const TOOLS = {
   box: "Drag from one corner to the opposite one.",
   move: "Drag to move; scroll or pinch to zoom.",
 };
-const KEYS = "Arrows aim (Shift is faster), Space marks a point, Enter closes, Backspace undoes, Esc clears, + and − zoom.";
+const KEYS =
+  "Arrows aim (Shift is faster), Space marks a point, Enter closes, Backspace undoes, Esc clears, + and − zoom.";
 
 export function createStage() {
   const [hint, keys, zoom] = [h("span.pointer-hint"), h("span.key-hint", { id: newId() }, KEYS), h("span.zoom")];
@@ -33,7 +34,11 @@ export function createStage() {
   const control = (symbol, title, onclick) => h("button.quiet", { title, "aria-label": title, onclick }, icon(symbol));
   const toolbar = h(
     "div.toolbar",
-    h("div.switch", { role: "group", "aria-label": "Tool" }, buttons.map(([, button]) => button)),
+    h(
+      "div.switch",
+      { role: "group", "aria-label": "Tool" },
+      buttons.map(([, button]) => button),
+    ),
     h(
       "div.zooming",
       control("minus", "Zoom out", () => viewer.zoom(1 / ZOOM_STEP)),

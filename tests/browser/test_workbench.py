@@ -1,0 +1,270 @@
+"""The workbench, driven as a person would in real Chromium."""
+
+import io
+import json
+import os
+import subprocess
+
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+from playwright.sync_api import expect
+
+from tests.support.api import QUICK_FTCM, ok, png, texture_files, textures, unique, zipped
+from tests.support.processes import Service
+from texcore.studies.demo import demo_query
+
+MARKUP = "<img src=x onerror=alert(1)> & 'é' $(id)"
+MOSAIC = png(demo_query()[0])
+IN_BRICK = [(270, 30), (350, 25), (360, 105), (295, 100)]
+
+
+class Workbench:
+    def __init__(self, page):
+        self.page, self.faults = page, []
+        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).last.click()
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name).first.click()
+
+    def choose(self, button, files):
+        with self.page.expect_file_chooser() as chooser:
+            self.press(button)
+        chooser.value.set_files(files)
+
+    def open(self, name, content):
+        self.choose("Open a picture", upload(name, content))
+        expect(self.page.get_by_role("heading", name=name)).to_be_visible()
+
+    def on_screen(self, x, y):
+        """Where a point of the mosaic is, going by the picture's box and not by the page's own arithmetic."""
+        box = self.page.locator(".stage img").bounding_box()
+        return box["x"] + x / 384 * box["width"], box["y"] + y / 384 * box["height"]
+
+    def drag(self, points):
+        self.page.mouse.move(*self.on_screen(*points[0]))
+        self.page.mouse.down()
+        for point in points[1:]:
+            self.page.mouse.move(*self.on_screen(*point), steps=3)
+        self.page.mouse.up()
+
+    def answer_to(self, act):
+        with self.page.expect_response("**/classify-region") as response:
+            act()
+        answer = response.value.json()
+        expect(self.page.locator(".verdict")).to_contain_text(f"{answer['region']['pixels']:,} pixels")
+        return answer
+
+    def downloaded(self, button):
+        with self.page.expect_download() as download:
+            self.press(button)
+        return download.value.path().read_bytes()
+
+    def run_copied_command(self, folder, **variables):
+        self.page.get_by_role("button", name="Copy as curl").first.click()
+        expect(self.page.get_by_text("Copied as curl.")).to_be_visible()
+        command = self.page.evaluate("navigator.clipboard.readText()")
+        environment = {"PATH": os.environ["PATH"], **variables}
+        return command, json.loads(subprocess.check_output(["sh", "-c", command], cwd=folder, env=environment))
+
+    def expect_pictures(self, selector, count):
+        expect(self.page.locator(f"{selector} img[src]")).to_have_count(count)
+        for image in self.page.locator(f"{selector} img").all():
+            expect(image).not_to_have_js_property("naturalWidth", 0)
+
+
+def upload(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
+@pytest.fixture
+def bench(browser):
+    """Fails the test on any console error, script error or alert."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(viewport={"width": 1280, "height": 800}, permissions=permissions) as context:
+        context.set_default_timeout(120_000)
+        bench = Workbench(context.new_page())
+        yield bench
+    assert bench.faults == []
+
+
+@pytest.fixture(scope="module")
+def model(embedded):
+    return embedded.api.train(embedded.api.database(texture_files()))
+
+
+@pytest.fixture
+def picture_view(bench, embedded, model):
+    bench.page.goto(f"{embedded.url}/#picture?model={model['model']}")
+    return bench.page
+
+
+def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench, embedded, tmp_path):
+    page, name, requested = bench.page, unique("fabrics"), []
+    page.on("request", lambda request: requested.append(request.url))
+    for label, pixels in textures(128, 0).items():
+        folder = tmp_path / name / (MARKUP if label == "brick" else label)
+        folder.mkdir(parents=True)
+        (folder / f"{'long' * 30}.png").write_bytes(png(pixels))
+    (folder / "broken.png").write_bytes(b"not an image")
+
+    page.goto(embedded.url)
+    bench.follow("References")
+    bench.follow("New database")
+    expect(page.get_by_role("heading", name="New database")).to_be_visible()
+    bench.choose("Choose a folder", tmp_path / name)
+    expect(page.get_by_text("Added 5 references.")).to_contain_text("tartan/broken.png")
+    expect(page.locator(".tile strong").first).to_have_text(MARKUP)
+    bench.expect_pictures(".tile", 5)
+
+    bench.follow("Train a model")
+    page.get_by_label("ftcm", exact=True).check()
+    page.get_by_text("Settings of ftcm").click()
+    for param, value in QUICK_FTCM["params"].items():
+        page.get_by_label(param.title(), exact=True).fill(str(value))
+    bench.press("Train")
+    bench.expect_pictures(".atoms", 5)
+    assert QUICK_FTCM["params"].items() <= ok(embedded.api.get(f"/models/{name}"))["params"].items()
+
+    bench.follow("Try on a picture")
+    bench.open("mosaic.png", MOSAIC)
+    fitted = page.locator(".stage img").bounding_box()["width"]
+    page.mouse.move(*bench.on_screen(320, 30))
+    page.mouse.wheel(0, -200)
+    page.wait_for_function("(fitted) => document.querySelector('.stage img').width > 1.5 * fitted", arg=fitted)
+    bench.drag([(300, 60), (285, 75)])
+    answer = bench.answer_to(lambda: [page.mouse.click(*bench.on_screen(*p)) for p in [*IN_BRICK, IN_BRICK[0]]])
+    assert answer["region"]["bbox"] == pytest.approx([270, 25, 90, 80], abs=1)
+    expect(page.locator(".verdict h2")).to_have_text(MARKUP)
+    expect(page.locator(".matches strong").first).to_have_text(MARKUP)
+
+    bench.press("Clear the shape")
+    bench.press("Segment")
+    bench.press("Run segmentation")
+    expect(page.locator(".legend li")).to_have_count(5)
+    page.get_by_label("Opacity").fill("100")
+    painted = """(canvas) => canvas.getContext("2d").getImageData(canvas.width * 0.8, canvas.height * 0.15, 1, 1)
+        .data.join(", ")"""
+    swatch = page.get_by_label(MARKUP).evaluate("(box) => getComputedStyle(box).color")
+    assert page.locator(".overlay").evaluate(painted) == f"{swatch[4:-1]}, 255"
+    page.get_by_label("Format").select_option("png")
+    labels = np.asarray(PIL.Image.open(io.BytesIO(bench.downloaded("Download"))))
+    assert (np.array([2, 1, 3, 4, 5])[demo_query()[1]] == labels).mean() > 0.8  # the markup sorts first
+    assert all(url.removeprefix("blob:").startswith(embedded.url) for url in requested)
+
+
+def test_a_box_and_a_lasso_select_what_they_enclose(bench, picture_view):
+    bench.open("mosaic.png", MOSAIC)
+    bench.press("Box")
+    box = bench.answer_to(lambda: bench.drag([(100, 360), (20, 280)]))
+    assert (box["label"], box["region"]["bbox"]) == ("denim", pytest.approx([20, 280, 80, 80], abs=1))
+    bench.press("Lasso")
+    lasso = bench.answer_to(lambda: bench.drag(IN_BRICK))
+    assert (lasso["label"], lasso["region"]["bbox"]) == ("brick", pytest.approx([270, 25, 90, 80], abs=1))
+
+
+def test_a_region_can_be_drawn_by_keyboard_and_saved(bench, picture_view, embedded, model):
+    bench.open("mosaic.png", MOSAIC)
+    picture_view.get_by_role("application").focus()
+    for key in [
+        "Space",
+        "Shift+ArrowRight",
+        "Shift+ArrowRight",
+        "Space",
+        "Shift+ArrowDown",
+        "Shift+ArrowDown",
+        "Space",
+    ]:
+        picture_view.keyboard.press(key)
+    answer = bench.answer_to(lambda: picture_view.keyboard.press("Enter"))
+    assert answer["classes"][0]["label"] == "tartan"
+    bench.press("Save as reference")
+    picture_view.get_by_label("Label", exact=True).fill("plaid")
+    picture_view.keyboard.press("Enter")
+    expect(picture_view.locator(".matches strong").first).to_have_text("plaid")
+    (saved,) = ok(embedded.api.get(f"/databases/{model['database']}/images?label=plaid"))["items"]
+    assert saved["region"] == answer["region"]
+
+
+def test_a_deep_tiff_shows_and_a_stack_asks_for_its_page(bench, picture_view):
+    file = io.BytesIO()
+    tifffile.imwrite(file, np.stack([textures(64, 1)[name][..., 1] * np.uint16(257) for name in ("dots", "brick")]))
+    bench.choose("Open a picture", upload("stack.tif", file.getvalue()))
+    picture_view.get_by_label("Page", exact=True).fill("1")
+    bench.press("Open")
+    bench.expect_pictures(".stage", 1)
+    assert bench.answer_to(lambda: bench.press("Classify the whole picture"))["classes"][0]["label"] == "brick"
+    assert ["422" in fault for fault in bench.faults] == [True]  # the browser logs the refusal that prompts
+    bench.faults.clear()
+
+
+def test_a_copied_command_gives_the_same_answer_whatever_the_file_is_called(bench, picture_view, tmp_path):
+    name = """it's "a"; $(b),c.png"""
+    (tmp_path / name).write_bytes(MOSAIC)
+    bench.open(name, MOSAIC)
+    bench.press("Lasso")
+    answer = bench.answer_to(lambda: bench.drag(IN_BRICK))
+    assert bench.run_copied_command(tmp_path)[1] == answer
+
+
+def test_a_comparison_runs_a_grid_and_shows_its_report(bench, embedded):
+    page = bench.page
+    files = {f"{label}/{seed}.png": png(pixels) for seed in range(5) for label, pixels in textures(48, seed).items()}
+    database = embedded.api.database(files)
+    page.goto(f"{embedded.url}/#compare")
+    page.get_by_label("Database").select_option(database)
+    page.get_by_label("sumdiff", exact=True).check()
+    page.get_by_text("Settings of sumdiff", exact=True).click()
+    page.get_by_role("textbox", name="Levels").fill("8, 16")
+    bench.press("Run comparison")
+    expect(page.frame_locator("iframe").locator("table").first).to_contain_text("sumdiff")
+    assert len(bench.downloaded("Download CSV").splitlines()) == 3
+
+
+def test_the_key_is_asked_for_and_stays_out_of_copied_commands(bench, tmp_path):
+    page, key = bench.page, "a-secret-of-some-length"
+    with Service(tmp_path, api_key=key) as service:
+        page.goto(f"{service.url}/#references")
+        page.get_by_label("API key").fill("wrong")
+        bench.press("Continue")
+        expect(page.get_by_role("alert")).to_contain_text("did not accept")
+        page.get_by_label("API key").fill(key)
+        bench.press("Continue")
+        bench.choose("Choose files", upload("cloth.zip", zipped(texture_files())))
+        bench.expect_pictures(".tile", 5)
+        bench.follow("Train a model")
+        page.get_by_label("sumdiff", exact=True).check()
+        command, job = bench.run_copied_command(tmp_path, TEXCORE_API_KEY=key)
+        assert key not in command
+        assert service.api.ended(job)["result"]["model"] == "cloth@1"
+    assert ["401" in fault for fault in bench.faults] == [True, True]
+    bench.faults.clear()
+
+
+def test_the_reference_lists_every_route(bench, embedded):
+    paths = ok(embedded.api.get("/openapi.json"))["paths"]
+    bench.page.goto(f"{embedded.url}/docs#classify_region")
+    expect(bench.page.locator(".operation")).to_have_count(sum(map(len, paths.values())))
+    expect(bench.page.locator("#classify_region").get_by_text("top_k", exact=True)).to_be_visible()
+    assert not {"/", "/docs"} & paths.keys()
+
+
+def test_every_view_fits_a_phone(bench, embedded, model):
+    bench.page.set_viewport_size({"width": 360, "height": 740})
+    views = {
+        f"/#picture?database={model['database']}&id=dots/1.png": ".verdict",
+        f"/#references?database={model['database']}": ".drop",
+        f"/#models?model={model['model']}": ".atoms",
+        "/#compare": ".choices",
+        "/docs#segment_image": ".operation[open]",
+    }
+    for address, content in views.items():
+        bench.page.goto(embedded.url + address)
+        expect(bench.page.locator(content)).to_be_visible()
+        assert bench.page.evaluate("document.documentElement.scrollWidth") <= 360, address
