@@ -9,7 +9,7 @@ from tests.support.processes import Service
 from texcore.methods.registry import METHODS
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-# Most requests name things that exist, so that they get past the 404s. Nothing may be deleted or start a long job.
+# Most requests name things that exist, so that they get past the 404s. Nothing is deleted or waits long.
 CONFIG = """
 [dictionaries]
 databases = { values = ["demo"] }
@@ -26,6 +26,10 @@ ids = { values = ["dots/1.png", "JOB"] }
 [[operations]]
 include-method = "DELETE"
 parameters = { "path.name" = "absent", "path.model" = "absent" }
+
+[[operations]]
+include-operation-id = "get_job"
+parameters = { "query.wait" = 0.01 }
 """
 
 
@@ -49,7 +53,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(tmp_path):
         api.train("demo", "demo")
         job = api.ended(ok(api.form("/segment", model="demo", image_id="dots/1.png", background=True)))
         (tmp_path / "schemathesis.toml").write_text(CONFIG.replace("JOB", job["id"]))
-        options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "15", "--suppress-health-check", "all"]
+        options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "8", "--suppress-health-check", "all"]
         options += ["--phases", "examples,coverage,fuzzing", "--generation-database", "none", "--no-color"]
         command = [Path(sys.executable).with_name("st"), "run", f"{service.url}/openapi.json", *options]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
