@@ -104,6 +104,7 @@ def test_shapes_that_share_edges_share_no_pixel(x, y):
     [
         CORNERS,
         [CORNERS],
+        [[str(x), str(y)] for x, y in CORNERS],
         [[point] for point in CORNERS],
         [{"x": x, "y": y} for x, y in CORNERS],
         np.ravel(CORNERS).tolist(),
@@ -171,7 +172,7 @@ def test_run_length_text_is_the_reference_tools():
         ({"bbox": [0, 0, 5, 5], "angle": 30}, "unknown_region"),
         ([0, 0, 5, 5], "unknown_region"),
         ([CORNERS, CORNERS], "invalid_region"),
-        ([[0, 0], [5, "5"], [0, 5]], "invalid_region"),
+        ([[0, 0], [5, "five"], [0, 5]], "invalid_region"),
     ],
 )
 def test_unusable_regions_are_refused_by_cause(document, code):
@@ -182,7 +183,7 @@ def test_unusable_regions_are_refused_by_cause(document, code):
 
 def test_a_selector_narrows_a_file_and_annotations_split_it():
     oak = {"classification": {"name": "oak"}}
-    features = [feature(square(0, 0, 4), **oak), feature(square(9, 0, 3), **oak), feature(CORNERS, label="ash")]
+    features = [feature(square(0, 0, 4), **oak), feature(square(9, 0, 3), **oak), feature(CORNERS, label="ash\0")]
     document = {"type": "FeatureCollection", "features": features}
     assert [drawn(document, select=word).sum() for word in ("oak", "#2", None)] == [25, 9, 25 + MASK.sum()]
     assert "'oak', 'ash'" in read_region(document, W, H).warnings[0]
@@ -195,7 +196,7 @@ def test_a_selector_narrows_a_file_and_annotations_split_it():
 def test_a_coco_file_of_several_images_needs_the_name():
     document = {
         "images": [{"id": id, "file_name": f"set\\{id}.jpg", "width": W, "height": H} for id in (1, 2)],
-        "annotations": [{"image_id": id, "bbox": [0, 0, id, 5]} for id in (1, 2)],
+        "annotations": [{"image_id": float(id), "bbox": [0, 0, id, 5]} for id in (1, 2)],
     }
     assert drawn(document, image_name="2.JPG").sum() == 10
     with pytest.raises(InputError, match="2 images"):

@@ -40,17 +40,16 @@ class Canvas:
 
     def check_size(self, width: object, height: object, what: str, code: str = "region_size") -> None:
         """Refuse a file that states the size of another image."""
-        if width is not None and height is not None and (width, height) != (self.width, self.height):
+        if width is not None and height is not None and not self.has_size(width, height):
             turned = " It looks turned: sizes are as displayed, after EXIF orientation."
             raise InputError(
                 code,
                 f"{what} {width!r:.20} × {height!r:.20} pixels (width × height), but the image is {self.width} × "
-                f"{self.height}. Send the one made for this image.{turned * ((height, width) == self.size)}",
+                f"{self.height}. Send the one made for this image.{turned * self.has_size(height, width)}",
             )
 
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.width, self.height
+    def has_size(self, width: object, height: object) -> bool:
+        return width in (self.width, str(self.width)) and height in (self.height, str(self.height))
 
     def union(self, parts: Sequence[Selection]) -> Selection:
         if len(parts) == 1:

@@ -74,7 +74,7 @@ def add_segmentation(segmentation: object, shape: Shape, canvas: Canvas) -> None
         return
     outlines = expect(segmentation, list, "`segmentation`")
     for outline in outlines if outlines and isinstance(outlines[0], list) else [outlines]:
-        canvas.spend_vertices(len(expect(outline, list, "a COCO polygon")) // 2)
+        canvas.spend_vertices(max(len(expect(outline, list, "a COCO polygon")) // 2, 3))
         if len(outline) % 2:
             raise invalid("a COCO polygon is [x1, y1, x2, y2, …], so its length must be even")
         points = numbers(outline, "a COCO polygon").reshape(-1, 2)
@@ -106,7 +106,7 @@ def _choose(images: list[tuple[str, Document]], canvas: Canvas, image_name: str 
     found = [image for image, score in zip(images, scores, strict=True) if score == best]
     if len(found) > 1:
         sizes = [(part["images"][0].get("width"), part["images"][0].get("height")) for _, part in found]
-        found = [image for image, size in zip(found, sizes, strict=True) if size == canvas.size]
+        found = [image for image, size in zip(found, sizes, strict=True) if canvas.has_size(*size)]
         if len(found) != 1:
             raise InputError(
                 "several_images",

@@ -29,6 +29,7 @@ def read_labelme(document: dict[str, Any], canvas: Canvas) -> list[Shape]:
         _add(item, objects.setdefault((label, group or place), Shape(str(place), label)), canvas)
     later: tuple[Shape, ...] = ()
     for shape in reversed(objects.values()):  # LabelMe has no holes, so people draw background over a shape
+        canvas.spend_vertices(len(later))
         if shape.label == "_background_":
             later += (shape,)
         else:

@@ -1,7 +1,7 @@
 """What every annotation format is read into, and the checks of JSON values that the formats share."""
 
-import array
 import itertools
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from texcore.selection import Selection
 
 T = TypeVar("T")
 
+CONTROLS = re.compile(r"[\0-\x1f\x7f]+")
 FARTHEST = 1e9
 NO_AREA = "Points and lines have no area, and were left out."
 
@@ -57,7 +58,8 @@ def text_of(value: object) -> str | None:
     """A label or id, which tools write as text or as a number."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
-    return unicodedata.normalize("NFC", str(value)).strip() or None
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return unicodedata.normalize("NFC", CONTROLS.sub(" ", text)).strip() or None
 
 
 def listed(names: Iterable[str], most: int = 20) -> str:
@@ -69,18 +71,18 @@ def listed(names: Iterable[str], most: int = 20) -> str:
 
 def numbers(values: Iterable[Any], what: str) -> Array:
     try:
-        found = np.frombuffer(array.array("d", list(values)))
-    except (TypeError, OverflowError):
+        found = np.fromiter(values, float)  # which also takes numbers that a tool has written as text
+    except (TypeError, ValueError, OverflowError):
         raise invalid(f"{what} must hold only numbers") from None
     if not (np.abs(found) <= FARTHEST).all():
-        raise invalid(f"{what} must hold pixel coordinates, none beyond ±{FARTHEST:,.0f}")
+        raise invalid(f"{what} must hold only numbers of pixels, none beyond ±{FARTHEST:,.0f}")
     return found
 
 
 def vertices(points: object, canvas: Canvas, what: str) -> Array:
     """(n, 2) from [[x, y], …]. A third or fourth coordinate, as GeoJSON allows, is dropped."""
     rows = expect(points, list, what)
-    canvas.spend_vertices(len(rows))
+    canvas.spend_vertices(max(len(rows), 3))
     if not set(map(type, rows)) <= {list, tuple} or not (lengths := set(map(len, rows))) <= {2, 3, 4}:
         raise invalid(f"{what} must be a list of points, each [x, y]")
     pairs = rows if lengths == {2} else (row[:2] for row in rows)

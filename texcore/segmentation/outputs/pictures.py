@@ -1,5 +1,10 @@
 """A segmentation as PNG files of the whole image's size."""
 
+import functools
+import unicodedata
+from contextlib import suppress
+from typing import cast
+
 import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageFont
@@ -11,6 +16,7 @@ from texcore.region import Region
 from texcore.segmentation.outputs.classes import class_areas, class_colour
 from texcore.segmentation.result import Segmentation
 
+FONTS = ("Arial Unicode.ttf", "NotoSansCJK-Regular.ttc", "DejaVuSans.ttf", "arial.ttf")
 LEGEND_CLASSES = 60
 LEGEND_LETTERS = 40
 
@@ -59,18 +65,28 @@ def _palette(segmentation: Segmentation) -> Array:
     return np.array([class_colour(index) for index in range(len(segmentation.classes) + 1)], np.uint8)
 
 
+@functools.lru_cache(maxsize=16)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """An installed font of many scripts, if there is one."""
+    for name in FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, size)
+    return cast(ImageFont.FreeTypeFont, ImageFont.load_default(size))
+
+
 def _legend(segmentation: Segmentation, width: int) -> PIL.Image.Image:
-    """The classes that occur, largest first. Each has its index, since the font lacks many scripts."""
+    """The classes that occur, largest first. Each has its index, since the font may lack its script."""
     areas = class_areas(segmentation)
     present = sorted((index for index, area in enumerate(areas, 1) if area), key=lambda index: -areas[index - 1])
-    lines = {}
+    size = min(max(13, width // 60), 200)
+    font, pitch, lines = _font(size), size * 3 // 2, {}
     for index in present[:LEGEND_CLASSES]:
         label = " ".join(segmentation.classes[index - 1].split())[:LEGEND_LETTERS]
+        if font.getname()[0] == "Aileron":  # Pillow's own font has no accented letters
+            label = "".join(part for part in unicodedata.normalize("NFKD", label) if not unicodedata.combining(part))
         lines[index] = f"{index}  {label}  {areas[index - 1] / sum(areas):.1%}"
     if len(present) > LEGEND_CLASSES or not present:
         lines[0] = f"and {len(present) - LEGEND_CLASSES} smaller classes" if present else "No pixel has a label"
-    size = min(max(13, width // 60), 200)
-    font, pitch = ImageFont.load_default(size), size * 3 // 2
     column = int(max(map(font.getlength, lines.values()))) + 2 * pitch
     columns = max(1, width // column)
     legend = PIL.Image.new("RGB", (max(width, column), -(-len(lines) // columns) * pitch + size // 2), "white")
