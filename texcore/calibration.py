@@ -34,6 +34,7 @@ class Calibration:
                 weights = _fit_weights(trials["scores"][chosen].astype(float), trials["class"][chosen])
                 threshold = np.quantile(trials["familiarity"][chosen], UNKNOWN_SHARE)
                 rows.append((np.log(trials["area"][chosen]).mean(), weights, threshold))
+        rows.sort(key=lambda row: row[0])
         return cls(*(np.array(column) for column in zip(*rows, strict=True))) if rows else None
 
     def probabilities(self, evidence: Evidence, area: int) -> Array:

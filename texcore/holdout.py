@@ -23,23 +23,41 @@ def part_of(reference: Reference, box: Box) -> Reference:
 def hold_out(
     group: Sequence[Reference], most_fitted: int | None = MOST_FITTED_A_CLASS
 ) -> tuple[list[Reference], list[Reference]]:
-    """One class's references as (fitted, held), sharing no pixel: whole images if there are four, else strips."""
+    """One class's references as (fitted, held), sharing no pixel: whole images if there are several, else a strip.
+
+    Another image shows how much a class varies, which a strip of the same one cannot.
+    """
     if len(group) >= 4:
         fitted = [reference for index, reference in enumerate(group) if index % 4 != 3]
         return fitted[:: -(-len(fitted) // (most_fitted or len(fitted)))], list(group[3::4])
-    fitted, held = [], []
-    for reference in group:
-        height, width = reference.shape
-        strip = int(max(height, width) * HELD_SHARE)
-        if min(strip, height, width) < LEAST_SIDE:
-            fitted.append(reference)
-        elif height >= width:
-            fitted.append(part_of(reference, Box(0, 0, width, height - strip)))
-            held.append(part_of(reference, Box(0, height - strip, width, strip)))
-        else:
-            fitted.append(part_of(reference, Box(0, 0, width - strip, height)))
-            held.append(part_of(reference, Box(width - strip, 0, strip, height)))
-    return fitted, held
+    smallest = min(group, key=lambda reference: reference.area)
+    if len(group) > 1 and smallest.area >= HELD_SHARE / 2 * sum(reference.area for reference in group):
+        return [reference for reference in group if reference is not smallest], [smallest]
+    splits = [_split(reference) for reference in group]
+    return [parts[0] for parts in splits], [parts[1] for parts in splits if len(parts) > 1]
+
+
+def _split(reference: Reference) -> list[Reference]:
+    """The most of a reference and the strip at its far end, or only the whole if it is too small to spare one."""
+    height, width = reference.shape
+    tall, length = height >= width, max(height, width)
+    mask = reference.load().mask if reference.area < height * width else None
+    cut = length - int(length * HELD_SHARE)
+    if mask is not None:
+        cut = int(np.searchsorted(mask.sum(axis=int(tall)).cumsum(), (1 - HELD_SHARE) * reference.area)) + 1
+    if min(cut, length - cut, height, width) < LEAST_SIDE:
+        return [reference]
+    boxes = [Box(0, at, width, n) if tall else Box(at, 0, n, height) for at, n in ((0, cut), (cut, length - cut))]
+    parts = [part_of(reference, box) for box in boxes]
+    if mask is None:
+        return parts
+    insides = [mask[box.slices] for box in boxes]
+    if not all(inside.any() for inside in insides):
+        return [reference]
+    return [
+        replace(part_of(part, Box.around(inside)), area=int(np.count_nonzero(inside)))
+        for part, inside in zip(parts, insides, strict=True)
+    ]
 
 
 def random_shape(radius: float, rng: np.random.Generator) -> Mask:

@@ -1,9 +1,10 @@
 """Training any method: survey the intensities, fit with some pixels held out, calibrate on those, refit on all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
 TRIAL_RADII = (5, 8, 16, 32, 64)
 TRIALS_A_RADIUS = 400
 TRIAL_PARTS = 4
+WHOLE_TRIAL_AREAS = range(25_000, 300_000)
+"""A held-out reference is also tried whole if it is clearly larger than the other trials, and still quick."""
 
 
 def no_weights(wanted: Pretrained) -> Arrays:
@@ -57,6 +60,7 @@ class Training:
     seed: int = 0
     weights: Weights = no_weights
     calibrate: bool = True
+    segments: bool = True
 
     def stages(self) -> list[Stage]:
         parts = self.method.parts(len(self.classes), self.params)
@@ -98,22 +102,28 @@ class Training:
 
         references = [r for fitted, _ in self._split for r in fitted] if trial else self._usable
         references = [prepared(reference) for reference in references]
-        return TrainingSet(references, self.classes, self.params, self.seed, intensities, self.weights, trial)
+        return TrainingSet(
+            references, self.classes, self.params, self.seed, intensities, self.weights, trial, self.segments
+        )
 
     def _survey(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         return pack({"intensities": from_json(asdict(survey(self._usable, colour=self.method.colour)))})
 
     def _fit_trial_part(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         assert self.method.fit_part
-        return pack(self.method.fit_part(self._data(outputs, trial=True), part, progress))
+        return _unless_refused(partial(self.method.fit_part, self._data(outputs, trial=True), part, progress))
 
     def _fit_trial(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         parts = [unpack(output) for output in outputs("trial parts")]
-        return pack(self.method.fit(self._data(outputs, trial=True), parts, progress))
+        if not all(parts):
+            return pack({})
+        return _unless_refused(partial(self.method.fit, self._data(outputs, trial=True), parts, progress))
 
     def _run_trials(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         intensities = self._data(outputs, trial=True).intensities
-        fitted = self.method.load(unpack(outputs("trial fit")[0]), self.params)
+        if not (arrays := unpack(outputs("trial fit")[0])):
+            return pack({})
+        fitted = self.method.load(arrays, self.params)
         quota = -(-TRIALS_A_RADIUS // len(self.classes))
         sources = [
             (index, reference, -(-quota // len(held[:quota])))
@@ -124,13 +134,13 @@ class Training:
         def try_source(number: int) -> list[tuple[Any, ...]]:
             index, reference, count = sources[number]
             rng, source = np.random.default_rng([self.seed, part, number]), reference.load().read_as(intensities)
+            cuts = ((radius, cut) for radius in TRIAL_RADII for cut in random_regions(source, radius, count, rng))
             rows = []
-            for radius in TRIAL_RADII:
+            for radius, region in chain(cuts, [(0, source)] if source.area in WHOLE_TRIAL_AREAS else []):
                 progress(number / len(sources))
-                for region in random_regions(source, radius, count, rng):
-                    with suppress(InputError):
-                        evidence = fitted.examine(region)
-                        rows.append((evidence.scores, evidence.familiarity or 0.0, index, region.area, radius))
+                with suppress(InputError):
+                    evidence = fitted.examine(region)
+                    rows.append((evidence.scores, evidence.familiarity or 0.0, index, region.area, radius))
             return rows
 
         rows = [row for found in spread(try_source, range(len(sources))) for row in found]
@@ -152,6 +162,14 @@ class Training:
         return Model(
             self.method, self.params, self.seed, self.classes, data.intensities, arrays, calibration
         ).to_bytes()
+
+
+def _unless_refused(fit: Callable[[], Arrays]) -> bytes:
+    """Nothing, if what is left after holding out is too little for the method. The model then goes uncalibrated."""
+    try:
+        return pack(fit())
+    except InputError:
+        return pack({})
 
 
 def train(

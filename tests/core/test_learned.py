@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -38,10 +36,10 @@ def accuracy(model, change=lambda image: image, radius=16):
     return np.mean([answer.classes[0][0] == name for name, answer in found])
 
 
-def train_recogniser(references, params=None, seed=0):
+def train_recogniser(references, params=None):
     """`patchnet` without its segmenter, which has its own tests."""
-    method = replace(patchnet.METHOD, parts=lambda class_count, params: 1)
-    return Model.from_bytes(run_stages(Training(method, method.params.parse(params), references, seed).stages()))
+    training = Training(patchnet.METHOD, patchnet.PatchnetParams.parse(params), references, segments=False)
+    return Model.from_bytes(run_stages(training.stages()))
 
 
 @pytest.fixture(scope="module")

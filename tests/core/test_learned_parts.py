@@ -81,9 +81,11 @@ def test_warping_is_bicubic_sampling_of_pixels_inside_the_mask(angle):
 @pytest.mark.parametrize("crossing", [0, 0.9])
 def test_upright_levels_stripes_and_weaves_and_keeps_their_area(angle, crossing):
     across, along = np.einsum("ij,jyx->iyx", turns(np.array([angle]))[0], np.indices((48, 48)))
-    cut = upright(np.float32(np.sin(across) + crossing * np.sin(along))[None, None])[0, 0]
+    cut = upright(np.float32(np.tanh(3 * np.sin(across / 2)) + crossing * np.tanh(3 * np.sin(along / 2)))[None, None])[
+        0, 0
+    ]
     middle = cut[len(cut) // 2 - 16 :, len(cut) // 2 - 16 :][:32, :32]
-    assert middle.mean(axis=1).std() > 0.65
+    assert middle.mean(axis=1).std() > 0.8
     assert np.count_nonzero(~np.isnan(cut)) == pytest.approx(48 * 48, rel=0.02)
 
 

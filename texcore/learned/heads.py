@@ -56,7 +56,7 @@ class Head:
         return heads
 
     def judge(self, features: Floats) -> tuple[Floats, Floats]:
-        """For each row, its (2, classes) scores, and its familiarity: high if a class claims it and an exemplar is near."""
+        """Each row's (2, classes) scores, and its familiarity: high if a class claims it and an exemplar is near."""
         linear, points = np.split((features - self.centre) @ self.projection, [len(self.offsets)], axis=1)
         distances = (points**2).sum(axis=1, keepdims=True) + self._lengths - 2 * points @ self.exemplars.T
         linear += self.offsets

@@ -17,6 +17,7 @@ from texcore.stages import Progress
 REGIONS_A_BATCH = 16
 LEAST_A_CLASS = 6
 LEAST_A_SIZE = 64
+"""Labelled regions: a quarter of them are enough trials to calibrate on."""
 RADIUS_FACTORS = (1.0, 0.87, 1.15, 1.3, 0.76)
 
 
@@ -38,9 +39,10 @@ class Samples:
         class_count, unlabelled = int(sources.labels.max()) + 1, np.count_nonzero(sources.labels == UNLABELLED)
         usable = len(SIZES) if 0 < 4 * class_count <= len(sources.labels) - unlabelled else len(SIZES) - 1
         sizes = SIZES[: size_of(float(np.median(sources.areas[~sources.held])), usable) + 1]
+        floor = LEAST_A_SIZE * (2 if class_count and unlabelled else 1)
         batches = []
         for index, size in enumerate(sizes):
-            least = max(LEAST_A_SIZE, LEAST_A_CLASS * class_count + math.ceil(size.samples_a_source * unlabelled))
+            least = max(floor, LEAST_A_CLASS * class_count + math.ceil(size.samples_a_source * unlabelled))
             chosen = draw(sources.shares, max(round(effort * size.samples), least), rng)
             for number, part in enumerate(np.array_split(chosen, math.ceil(len(chosen) / REGIONS_A_BATCH))):
                 radius = round(size.radius * RADIUS_FACTORS[number % len(RADIUS_FACTORS)])

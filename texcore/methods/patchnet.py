@@ -20,7 +20,7 @@ class PatchnetParams(Params):
 def fit_part(data: TrainingSet[PatchnetParams], part: int, progress: Progress, *, pretrained: bool) -> Arrays:
     """Part 0 recognises regions. Part 1, if there are classes to tell apart, segments."""
     if part == 1:
-        return nest("segmenter", fit_segmenter(data, progress))
+        return nest("segmenter", fit_segmenter(data, progress)) if data.segments else {}
     return fit_recogniser(data, progress, pretrained=pretrained)
 
 

@@ -41,6 +41,8 @@ class TrainingSet(Generic[P]):
     weights: Weights
     trial: bool = False
     """True for the fit that only serves calibration, from which some references or parts of them are held out."""
+    segments: bool = True
+    """False if the model will never be asked to segment, so that work which only serves that can be skipped."""
 
     @cached_property
     def by_class(self) -> list[list[Reference]]:
