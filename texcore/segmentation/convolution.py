@@ -20,9 +20,11 @@ from texcore.parallel import spread
 
 Offsets = NDArray[np.int64]
 
-ROWS = 8
-LANES = 32 if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else 8
-"""`ROWS` by `LANES` sums stay in registers. The order of additions does not depend on either."""
+ROWS = 6
+WIDE, NARROW = (
+    (64, 32) if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else (16, 16)
+)
+"""`ROWS` by `WIDE` sums stay in registers. The order of additions does not depend on either."""
 PIXELS_A_TASK = 8192
 PIXELS_IN_CACHE = 128
 
@@ -87,18 +89,19 @@ def _windows(shape: tuple[int, ...], side: int, stride: int) -> tuple[Offsets, O
     return pixels, _grid(side, width * channels, side * channels, 1), (rows + 2, columns + 2)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _block(typing: Any, left, rows, steps, right, terms, result, places, row, column, floor) -> Any:  # type: ignore[no-untyped-def]
-    """`ROWS` by `LANES` values of `_product`, written as vectors because LLVM will not keep loops' sums in registers."""
-    signature = types.void(left, rows, steps, right, terms, result, places, types.intp, types.intp, types.float32)
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def _block(typing, left, rows, steps, right, terms, result, places, row, column, floor, width):  # type: ignore[no-untyped-def]
+    """`ROWS` by a constant `width` values of `_product`, as vectors: LLVM will not keep a loop's sums in registers."""
+    signature = types.void(left, rows, steps, right, terms, result, places, types.intp, types.intp, floor, width)
+    count = width.literal_value
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arrays = [context.make_array(t)(context, builder, v) for t, v in zip(signature.args[:7], values, strict=False)]
         left, rows, steps, right, terms, result, places = (array.data for array in arrays)
-        row, column, floor = values[7:]
-        vector, index = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+        row, column, floor = values[7:10]
+        vector, index = ir.VectorType(ir.FloatType(), count), ir.IntType(32)
         fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{LANES}f32"
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{count}f32"
         )
 
         def shifted(array: Any, offsets: Any, at: Any) -> Any:
@@ -109,7 +112,7 @@ def _block(typing: Any, left, rows, steps, right, terms, result, places, row, co
 
         def repeated(value: Any) -> Any:
             first = builder.insert_element(vector(ir.Undefined), value, index(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
+            return builder.shuffle_vector(first, first, ir.VectorType(index, count)(None))
 
         # Past the last row, that row is computed again, to the same values.
         last = builder.sub(arrays[1].nitems, row.type(1))
@@ -151,8 +154,10 @@ def _product(
     for start in range(0, len(steps), chunk):
         some_steps, some_terms = steps[start : start + chunk], terms[start : start + chunk]
         for row in range(0, len(rows), ROWS):
-            for column in range(0, width, LANES):
-                _block(left, rows, some_steps, right, some_terms, result, places, row, column, floor)
+            for column in range(0, width - WIDE + 1, WIDE):
+                _block(left, rows, some_steps, right, some_terms, result, places, row, column, floor, WIDE)
+            if width % WIDE:
+                _block(left, rows, some_steps, right, some_terms, result, places, row, width - NARROW, floor, NARROW)
 
 
 @kernel("f4[:,:,::1](f4[:,:,::1], f4)")

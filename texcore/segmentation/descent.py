@@ -15,16 +15,15 @@ from texcore.segmentation.mosaics import Mosaic, Palette
 from texcore.segmentation.unet import FILTER_SIDE, HEADS, Pass, head_scores, layer_shapes, picture
 
 SIDE = 96
-MOSAICS_A_STEP = 2
-CLASSES_A_MOSAIC = 10
-RATE, FILTER_RATE, HEAD_RATE, BIAS_RATE = 0.02, 0.2, 0.006, 0.01
-MOMENTUM = 0.9
+CLASSES_A_MOSAIC = 20
+RATE, FILTER_RATE, HEAD_RATE, BIAS_RATE = 0.028, 0.14, 0.008, 0.005
+MOMENTUM = 0.92
 DECAY = 0.004
 WARMING_STEPS = 20
 COOLING_SHARE = 0.7
 STEPS_A_WHITENING = 24
 HEAD_SHARES = {"fine": 1.0, "near": 0.5, "far": 0.5}
-BOUNDARY_SHARE = 0.5
+BOUNDARY_SHARE = 1.0
 DOUBT = 0.02
 """The share of each target that is spread over all classes."""
 SCORES_A_HEAD = 80_000
@@ -32,11 +31,12 @@ SCORES_A_HEAD = 80_000
 
 
 class Descent:
-    """A network, in `layers`, that improves with each of a known number of steps."""
+    """A network, in `layers`, that improves with each of `steps` steps. They study about `budget` mosaics in all."""
 
-    def __init__(self, palette: Palette, classes: int, steps: int, seed: int) -> None:
-        self._classes, self._steps, self._seed = classes, steps, seed
-        rng = np.random.default_rng([seed, steps])
+    def __init__(self, palette: Palette, classes: int, budget: int, seed: int) -> None:
+        self._batch = 2 if budget < 1600 else 4
+        self.steps, self._seed = budget // self._batch, seed
+        rng = np.random.default_rng([seed, self.steps])
         mosaics = [palette.mosaic(SIDE, rng.permutation(len(palette.classes)), rng) for _ in range(16)]
         windows = np.concatenate([_windows(picture(mosaic.values, mosaic.mask)) for mosaic in mosaics])
         self.layers: Arrays = {}
@@ -47,22 +47,22 @@ class Descent:
         self.layers["fine/bias"][classes:] = -3
 
     def step(self, number: int, palette: Palette) -> None:
-        order = np.random.default_rng([self._seed, number, MOSAICS_A_STEP]).permutation(len(palette.classes))
+        order = np.random.default_rng([self._seed, number, self._batch]).permutation(len(palette.classes))
 
         def study(part: int) -> Pass:
             rng = np.random.default_rng([self._seed, number, part])
-            mosaic = palette.mosaic(
-                SIDE, np.roll(order, -part * min(CLASSES_A_MOSAIC, len(order) // MOSAICS_A_STEP)), rng
-            )
+            mosaic = palette.mosaic(SIDE, np.roll(order, -part * min(CLASSES_A_MOSAIC, len(order) // self._batch)), rng)
             return gradients_of(self.layers, mosaic, rng)
 
-        passes = spread(study, range(MOSAICS_A_STEP))
-        pace = min((number + 1) / min(WARMING_STEPS, self._steps / 10), 1, (1 - number / self._steps) / COOLING_SHARE)
-        for name, optimiser in self._optimisers.items():
-            gradient, bias_gradient = (
-                np.add.reduce([p.gradients[key] for p in passes]) for key in (name, f"{name}/bias")
-            )
-            optimiser.step(passes[0].sources[name], gradient, bias_gradient, pace)
+        passes = spread(study, range(self._batch))
+        pace = min((number + 1) / min(WARMING_STEPS, self.steps / 10), 1, (1 - number / self.steps) / COOLING_SHARE)
+        pace *= (self._batch / 4) ** 0.5
+
+        def update(name: str) -> None:
+            weights, bias = (np.add.reduce([run.gradients[key] for run in passes]) for key in (name, f"{name}/bias"))
+            self._optimisers[name].step(passes[0].sources[name], weights, bias, pace)
+
+        spread(update, self._optimisers)
 
 
 def gradients_of(layers: Arrays, mosaic: Mosaic, rng: np.random.Generator) -> Pass:
@@ -112,7 +112,8 @@ class _Optimiser:
         inputs, outputs = shape[2:] if windows is None else (windows.shape[1], shape[3])
         left, _, right = np.linalg.svd(rng.normal(size=(np.prod(shape[:3]), outputs)), full_matrices=False)
         weights = left @ right
-        gain = 0 if self._head else 0.7 if name.startswith("across") else 1 if self._fixed else 1.4
+        residual = shape[0] == 3 and inputs == outputs
+        gain = 0 if self._head else 0.3 if residual else 0.7 if name.startswith("across") else 1 if self._fixed else 1.4
         self.weights = (
             (gain * weights / weights.std() / len(weights) ** 0.5).astype(np.float32).reshape(-1, inputs, outputs)
         )

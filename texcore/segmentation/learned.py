@@ -10,25 +10,29 @@ from texcore.arrays import Array, Arrays, Floats, Mask, nest, under
 from texcore.kernels import kernel
 from texcore.learned.sources import UNLABELLED, Sources
 from texcore.methods.protocol import PixelLabels, Segmenter, TrainingSet
+from texcore.parallel import spread
 from texcore.params import Params
 from texcore.region import Region
 from texcore.segmentation.descent import Descent
 from texcore.segmentation.mincut import STEPS
-from texcore.segmentation.mosaics import Palette
+from texcore.segmentation.mosaics import Mosaic, Palette
 from texcore.segmentation.potts import minimise
 from texcore.segmentation.smoothing import gaussian_labels
 from texcore.segmentation.unet import GRID, Pass, head_scores, picture
 from texcore.stages import Progress, no_progress, portion
 
 MARGIN = 128
-FULL_STEPS = 1400
-LEAST_STEPS = 80
-FULL_AREA = 300_000
-"""References with fewer pixels than this get fewer steps."""
+FULL_BUDGET, LEAST_BUDGET = 3500, 160
+"""How many mosaics training studies."""
+FULL_AREA = 250_000
+"""References with fewer pixels than this get a smaller budget."""
+HOLDING_SHARE = 0.5
+"""The share of training after which smoothness is chosen, and the pixels held out for that join the rest."""
+TRIAL_SIDE = 192
+WEIGHTS = (16.0, 32.0, 64.0)
 GREATEST_COST = 5.0
 SUREST_EDGE = 3.0
 SEED_SIGMAS = (1.0, 6.0)
-WEIGHT = 32.0
 LOYALTY = 4.0
 """How much a pixel prefers the labels of the cells nearest to it, against their costs."""
 
@@ -44,22 +48,44 @@ def fit_segmenter(data: TrainingSet[Any], progress: Progress) -> Arrays:
     """`data` must have at least two classes, and its params a `rotation_invariant`."""
     sources = Sources.gather(data, portion(progress, 0, 0.05))
     labelled, classes = sources.labels != UNLABELLED, len(data.classes)
-    palette = Palette.of(sources, labelled, np.random.default_rng(data.seed))
-    steps = _step_count(int(sources.areas[labelled].sum()), classes)
-    descent = Descent(palette, classes, steps, data.seed)
-    for number in range(steps):
-        progress(0.05 + 0.95 * number / steps)
-        descent.step(number, palette)
-    return {**nest("layers", descent.layers), "weight": np.array(WEIGHT)}
+    rng = np.random.default_rng(data.seed)
+    fitted, everything = (Palette.of(sources, usable, rng) for usable in (labelled & ~sources.held, labelled))
+    held = Palette.of(sources, sources.held, rng) if len(np.unique(sources.labels[sources.held])) > 1 else everything
+    budget = _budget(int(sources.areas[labelled].sum()), classes)
+    descent = Descent(fitted, classes, budget, data.seed)
+
+    def study(palette: Palette, steps: range) -> None:
+        for number in steps:
+            progress(0.05 + 0.9 * number / descent.steps)
+            descent.step(number, palette)
+
+    pause = int(HOLDING_SHARE * descent.steps)
+    study(fitted, range(pause))
+    trials = [held.mosaic(TRIAL_SIDE, rng.permutation(len(held.classes)), rng) for _ in range(min(8, budget // 100))]
+    weight = _best_weight(descent.layers, trials, portion(progress, 0.5, 0.5))
+    study(everything, range(pause, descent.steps))
+    return {**nest("layers", descent.layers), "weight": np.array(weight)}
 
 
 def load_segmenter(arrays: Arrays) -> Segmenter:
     return _LearnedSegmenter(under("layers", arrays), float(arrays["weight"]))
 
 
-def _step_count(area: int, classes: int) -> int:
-    effort = min(1, (area / FULL_AREA) ** 2) * np.interp(classes, [16, 112], [1, 1.7])
-    return max(LEAST_STEPS, round(FULL_STEPS * effort))
+def _budget(area: int, classes: int) -> int:
+    effort = min(1, (area / FULL_AREA) ** 2) * float(np.interp(classes, [16, 112], [1, 1.7]))
+    return max(LEAST_BUDGET, round(FULL_BUDGET * effort))
+
+
+def _best_weight(layers: Arrays, trials: list[Mosaic], progress: Progress) -> float:
+    """A geometric mean of `WEIGHTS` that favours those with fewer errors. The best alone would be a noisy choice."""
+
+    def errors_of(trial: Mosaic) -> list[int]:
+        reading = Reading.of(layers, trial.values, trial.mask)
+        found = (reading.labelled(weight, progress).labels for weight in WEIGHTS)
+        return [int(np.count_nonzero((labels != trial.truth + 1) & trial.mask)) for labels in found]
+
+    errors = np.sum(spread(errors_of, trials), axis=0) + TRIAL_SIDE
+    return float(np.exp(np.average(np.log(WEIGHTS), weights=(errors.min() / errors) ** 20)))
 
 
 @dataclass(frozen=True, eq=False)

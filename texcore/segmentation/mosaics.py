@@ -1,28 +1,31 @@
 """Random mosaics of the references, with their true labels: what the segmenting network learns from."""
 
+import functools
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.holdout import random_shape
+from texcore.kernels import kernel
 from texcore.learned.sources import Sources, draw
 from texcore.learned.warping import AS_LIT, turns, warp
 
-CELLS = (4, 12)
+LAYOUTS = 384
+CELLS = (5, 18)
 ISLANDS = 1.0
 BAND_SHARE = 0.35
 MASKED_SHARE = 0.15
 ANCHORS = 2048
 PIECES = 6
 """A cell that no reference can fill is patched from at most this many pieces; the rest of it is masked out."""
+UNFILLED_SHARE = 0.01
 TRIES = 8
 PROBES = 24
 WARPED_SHARE = 0.35
 TURN, SHEAR, ZOOM = 0.06, 0.04, 0.1
-CONTRAST, GAIN, TINT, SHARPENING = 0.15, 0.12, 0.02, 0.15
+CONTRAST, GAIN, TINT, SHARPENING = 0.15, 0.12, 0.02, 0.07
 RELIT_SHARE = 0.3
 
 
@@ -60,7 +63,8 @@ class Palette:
 
     def mosaic(self, side: int, order: Array, rng: np.random.Generator) -> Mosaic:
         """Cells take the classes at the places `order` in `classes`, in turn and round again."""
-        cells, count = _layout(side, rng)
+        cells, count = _layout(side, int(rng.integers(LAYOUTS)))
+        cells = np.rot90(cells if rng.random() < 0.5 else cells.T, int(rng.integers(4))).astype(np.intp, order="C")
         chosen = np.resize(order, count)
         values = self._filled(cells, chosen, rng)
         mask = ~np.isnan(values[0])
@@ -76,7 +80,7 @@ class Palette:
         values = np.full((sources.channels, side, side), np.nan, np.float32)
         for _piece in range(PIECES):
             places = np.flatnonzero(np.isnan(values[0]))
-            if not len(places):
+            if len(places) < UNFILLED_SHARE * cells.size:
                 break
             owners = cells.ravel()[places].astype(np.uint8)
             sizes = np.bincount(owners)
@@ -86,7 +90,7 @@ class Palette:
             )
             probes = np.stack(np.divmod(places[np.argsort(owners, kind="stable")[ranks]], side), axis=-1) - side // 2
             frames, centres = self._placed(chosen[active], probes @ matrices[active].transpose(0, 2, 1), rng)
-            shapes = (cells == active[:, None, None]) & np.isnan(values[0])
+            shapes = np.where(np.isnan(values[0]), cells, -1).astype(np.int8) == active.astype(np.int8)[:, None, None]
             light = AS_LIT.repeat(len(active), axis=0)
             cuts = warp(sources.pixels, frames, sources.channels, shapes, centres, matrices[active], light)
             np.fmax(values, np.fmax.reduce(cuts), out=values)
@@ -105,9 +109,10 @@ class Palette:
         return frames[best], shifts[best]
 
 
-def _layout(side: int, rng: np.random.Generator) -> tuple[Array, int]:
+@functools.cache
+def _layout(side: int, number: int) -> tuple[Array, int]:
     """Each pixel's cell, and their number: boxes, straight or wavy polygons, perhaps a band, and islands."""
-    y = np.arange(side, dtype=np.float32)[:, None]
+    rng, y = np.random.default_rng(number), np.arange(side, dtype=np.float32)[:, None]
     x, kind = y.T, rng.random()
     if kind < 0.2:
         cuts = rng.uniform(0, side, 3)
@@ -133,7 +138,7 @@ def _layout(side: int, rng: np.random.Generator) -> tuple[Array, int]:
         island = island[max(0, -top) : side - top, max(0, -left) : side - left]
         cells[max(0, top) :, max(0, left) :][: island.shape[0], : island.shape[1]][island] = count
         count += 1
-    return cells, count
+    return cells.astype(np.uint8), count
 
 
 def _distortions(count: int, turning: bool, rng: np.random.Generator) -> Array:
@@ -158,9 +163,24 @@ def _relit(values: Floats, mask: Mask, cells: Array, count: int, rng: np.random.
     areas = np.maximum(np.bincount(cells[mask], minlength=count), 1)
     means = np.array([np.bincount(cells.ravel(), plane.ravel(), count) / areas for plane in values], np.float32)
     contrast, gain = np.exp(noise(CONTRAST)), np.exp(noise(GAIN) + noise(TINT, len(values)))
-    values = values + (values - ndimage.uniform_filter(values, (1, 3, 3))) * noise(SHARPENING).take(cells, axis=1)
-    values = values * (contrast * gain).take(cells, axis=1) + (means * (1 - contrast) * gain).take(cells, axis=1)
+    values = _adjusted(values, cells, noise(SHARPENING)[0], contrast * gain, means * (1 - contrast) * gain)
     if rng.random() < RELIT_SHARE:
         gamma, light = np.exp(rng.normal([0, -0.05], 0.15)).astype(np.float32)
-        values = values.clip(0, 1) ** gamma * light
+        values = values**gamma * light
     return values.clip(0, 1)
+
+
+@kernel("f4[:,:,::1](f4[:,:,::1], i8[:,::1], f4[::1], f4[:,::1], f4[:,::1])")
+def _adjusted(values: Floats, cells: Array, sharpening: Floats, factors: Floats, offsets: Floats) -> Floats:
+    """Sharpen, scale and shift each pixel as its cell says, within 0 to 1."""
+    result, last = np.empty_like(values), len(cells) - 1
+    for channel in range(len(values)):
+        plane = values[channel]
+        for y in range(last + 1):
+            for x in range(last + 1):
+                around = plane[max(y - 1, 0), x] + plane[min(y + 1, last), x]
+                around += plane[y, max(x - 1, 0)] + plane[y, min(x + 1, last)]
+                cell = cells[y, x]
+                value = plane[y, x] + sharpening[cell] * (plane[y, x] - around / 4)
+                result[channel, y, x] = min(max(value * factors[channel, cell] + offsets[channel, cell], 0), 1)
+    return result

@@ -5,6 +5,7 @@ It works at a half, a quarter, an eighth and a sixteenth of the picture's size. 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -26,7 +27,7 @@ HEADS = {"fine": 2, "near": 4, "far": 8}
 def layer_shapes(channels: int, classes: int) -> dict[str, tuple[int, int, int, int]]:
     """The shape of each layer's weights. A model holds them by name, and their biases as `name/bias`."""
     shapes = {"filters": (FILTER_SIDE, FILTER_SIDE, channels + 3, FILTERS), "down0": (1, 1, FILTERS, WIDTHS[0])}
-    for level, (finer, width) in enumerate(zip(WIDTHS, WIDTHS[1:], strict=False)):
+    for level, (finer, width) in enumerate(pairwise(WIDTHS)):
         shapes[f"down{level + 1}"] = (3, 3, finer, width)
         shapes[f"across{level}"] = (1, 1, width, finer)
         shapes[f"up{level}"] = (3, 3, finer, finer)
