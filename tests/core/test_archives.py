@@ -158,3 +158,10 @@ def test_other_files_are_not_archives():
 def test_the_naming_rules_load_without_numpy():
     code = "import sys, texcore.archives.names; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_zip_that_understates_its_entries_is_still_refused():
+    data = packed({f"{number}.png": b"0" for number in range(10)})
+    with pytest.raises(LimitError, match="10 or more"):
+        check_archive(io.BytesIO(data[:-14] + bytes(4) + data[-10:]), Limits(max_archive_entries=9))
+    check_archive(io.BytesIO(data), Limits(max_archive_entries=10))

@@ -33,6 +33,7 @@ DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 CHUNK = 1 << 20
 LONGEST_HEADER = 1 << 20
+SHORTEST_DIRECTORY_ENTRY = 46
 DIRECTORY_BYTES_PER_ENTRY = 400
 LINK = "It is a link or a special file, and those are not followed."
 
@@ -125,7 +126,7 @@ def _zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
 
 def _check_directory(file: IO[bytes], limits: Limits) -> None:
     """From the records at the end, since `zipfile` reads the whole directory as it opens."""
-    file.seek(max(0, file.seek(0, os.SEEK_END) - (1 << 16) - 100))
+    start = file.seek(max(0, file.seek(0, os.SEEK_END) - (1 << 16) - 100))
     tail = file.read()
     end = tail.rfind(b"PK\5\6")
     if end < 0:
@@ -137,7 +138,12 @@ def _check_directory(file: IO[bytes], limits: Limits) -> None:
     entries, size = struct.unpack_from("<HI", tail, end + 10)
     if tail[end - 20 : end - 16] == b"PK\6\7" and (wide := tail.rfind(b"PK\6\6", 0, end)) >= 0:
         entries, size = struct.unpack_from("<QQ", tail, wide + 32)
+        end = wide
     _check_totals(max(entries, size // DIRECTORY_BYTES_PER_ENTRY if size > CHUNK else 0), 0, limits)
+    if size // SHORTEST_DIRECTORY_ENTRY > limits.max_archive_entries:
+        file.seek(start + end - size)  # old writers let the stated count wrap round at 65,536
+        chunks = (file.read(min(CHUNK, size - done)) for done in range(0, size, CHUNK))
+        _check_totals(sum(chunk.count(b"PK\1\2") for chunk in chunks), 0, limits)
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:

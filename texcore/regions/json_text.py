@@ -50,3 +50,5 @@ def _check_structure(encoded: bytes, what: str, limits: Limits) -> None:
         limits.check("max_json_depth", depth + int(depths.max()), f"The {what} is nested too deeply", "Flatten it")
         limits.check("max_json_values", values, f"The {what} holds too many JSON values", "Split or simplify it")
         depth += int(depths[-1])
+    points = marks.count(b"[,]") + marks.count(b"[,,]")  # building millions of lists would itself take seconds
+    limits.check("max_vertices", points, f"The {what} has {points:,} vertices", "Simplify it or send a mask image")
