@@ -28,7 +28,7 @@ def run(data: Path) -> Iterator[Row]:
         box = Box.around(shape).slices
         image, mask = picture[box].copy(), shape[box].copy()
         works = [partial(work, image, mask) for work in (cooccurrence_features, _scikit_image, _mahotas)]
-        ours, *theirs = best_times(*works, rounds=15, calls=5)
+        ours, *theirs = best_times(*works, rounds=15, calls=30)
         (seconds, peer), (slower_seconds, slower) = sorted(zip(theirs, ("scikit-image", "mahotas"), strict=True))
         note = f"{LEVELS} levels, {4 * DISTANCES} offsets; {slower} takes {1000 * slower_seconds:.2f} ms"
         yield Row(f"Co-occurrence features, radius {radius}", ours, peer, seconds, note)

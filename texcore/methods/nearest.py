@@ -22,7 +22,9 @@ LEAST_DISTANCE = 1e-6
 
 def plain_region(image: ArrayLike, mask: ArrayLike | None) -> Region:
     """The arguments of a feature function, refused if their scale would read as a flat or clipped picture."""
-    region = Region.of(image, mask).trimmed()
+    region = Region.of(image, mask)
+    if 2 * region.area <= region.mask.size:
+        region = region.trimmed()
     if region.pixels.dtype.kind == "f":
         check_query(region)
     elif region.pixels.dtype.itemsize > 2:

@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from texcore.arrays import Array, Mask
-from texcore.kernels import kernel
+from texcore.kernels import inlined, kernel
 from texcore.methods.nearest import tiles
 from texcore.methods.protocol import too_small
 from texcore.region import Box, Region
 
-TILE = 1024
+TILE = 512
+MOST_JOINT_BINS = 8192
 
 GreyLevels = Annotated[int, Field(ge=2, le=256, description="Equal ranges that the 256 grey values are put into.")]
 Distances = Annotated[int, Field(ge=1, le=16, description="Pairs are 1 to this many pixels apart, in four directions.")]
@@ -36,47 +37,73 @@ def count_pairs(region: Region, levels: int, distances: int) -> Array:
     return counts
 
 
+@inlined
+def _pad(grey: Array, mask: Mask, levels: int, reach: int) -> Array:
+    """Levels as one flat array, in which pixels outside the mask and a margin of `reach` have the extra level."""
+    height, width = grey.shape
+    padded = np.full((height + reach + 1) * (width + reach) + reach, levels, np.uint16)
+    for y in range(height):
+        line = padded[(y + reach) * (width + reach) + reach :]
+        for x in range(width):
+            line[x] = (np.uint16(grey[y, x]) * np.uint16(levels)) >> 8 if mask[y, x] else levels
+    return padded
+
+
+@inlined
+def _add_margins(table: Array, counts: Array) -> int:
+    """From a table of [second neighbour, pixel, first neighbour] to the counts of one offset or two."""
+    levels, found = counts.shape[1], 0
+    for k in range(len(table)):
+        for i in range(levels):
+            total = 0
+            for j in range(levels):
+                counts[0, i, j] += table[k, i, j]
+                total += table[k, i, j]
+            found += total
+            if len(counts) > 1 and k < levels:
+                counts[1, i, k] += total + table[k, i, levels]
+                found += total + table[k, i, levels]
+    return found
+
+
 @kernel("i8(Array(u1, 2, 'C', True), Array(b1, 2, 'C', True), i8, i8, i8, i8[:, :, ::1])")
 def _add_pairs(grey: Array, mask: Mask, top: int, left: int, right: int, counts: Array) -> int:
     """Add the pairs that start at or below row `top`, in columns `left` to `right`. Returns how many there were.
 
-    Outside pixels and a margin get one extra level, which is counted and thrown away, so the loop never branches.
+    The extra level is counted and thrown away, so no loop branches. Increments are the cost: while its table stays
+    small, one counts a pixel with two neighbours at once, and two tables take turns so that neither waits on itself.
     Indices are unsigned, which spares the test for negative ones.
     """
     height, width = grey.shape
-    reach, levels = len(counts) // 4, counts.shape[1]
-    stride, side = width + reach, levels + 1
-    padded = np.full((height + reach + 1) * stride + reach, levels, np.uint16)
-    spans = np.empty((height, 2), np.uint64)
+    reach, side = len(counts) // 4, counts.shape[1] + 1
+    stride, padded = width + reach, _pad(grey, mask, side - 1, reach)
+    origin, spans = reach * stride + reach, np.empty((height, 2), np.uint64)
     for y in range(height):
-        start = (y + reach) * stride + reach
-        line = padded[start : start + width]
-        for x in range(width):
-            line[x] = (np.uint16(grey[y, x]) * np.uint16(levels)) >> 8 if mask[y, x] else levels
         first, last = left, right
         while first < last and not mask[y, first]:
             first += 1
         while first < last and not mask[y, last - 1]:
             last -= 1
-        spans[y, 0], spans[y, 1] = start + first, start + last
+        spans[y, 0], spans[y, 1] = y * stride + first, y * stride + last
 
-    found = 0
-    for d in range(1, reach + 1):
-        tables = np.zeros((4, side * side), np.uint32)
-        east, north_east, north, north_west = tables[0], tables[1], tables[2], tables[3]
-        step, rise = np.uint64(d), np.uint64(d * stride)
+    group = 2 if side**3 <= min(2 * height * width, MOST_JOINT_BINS) else 1
+    starts = [origin + d * step for d in range(1, reach + 1) for step in (1, 1 - stride, -stride, -1 - stride)]
+    codes, tables = np.empty((2, height * stride), np.uint32), np.empty((2, side ** (group + 1)), np.uint32)
+    middle, high, found = np.uint32(side), np.uint32(side * side * (group - 1)), 0
+    for offset in range(0, len(counts), 2 * group):
+        for turn in range(2):
+            code, here, one = codes[turn], padded[origin:], offset + turn * group
+            there, further = padded[starts[one] :], padded[starts[one + group - 1] :]
+            for at in range(len(code)):
+                code[at] = further[at] * high + here[at] * middle + there[at]
+        tables.fill(0)
         for y in range(top, height):
-            for at in range(spans[y, 0], spans[y, 1]):
-                row = np.uint64(padded[at]) * np.uint64(side)
-                east[row + padded[at + step]] += 1
-                north_east[row + padded[at - rise + step]] += 1
-                north[row + padded[at - rise]] += 1
-                north_west[row + padded[at - rise - step]] += 1
-        for direction in range(4):
-            for i in range(levels):
-                for j in range(levels):
-                    counts[4 * d - 4 + direction, i, j] += tables[direction, i * side + j]
-                    found += tables[direction, i * side + j]
+            for place in range(spans[y, 0], spans[y, 1]):
+                tables[0, codes[0, place]] += 1
+                tables[1, codes[1, place]] += 1
+        for turn in range(2):
+            one = offset + turn * group
+            found += _add_margins(tables[turn].reshape(-1, side, side), counts[one : one + group])
     return found
 
 

@@ -42,7 +42,7 @@ def wavelet_energies(image: ArrayLike, mask: ArrayLike | None = None, **params: 
     [[0.0, 8.0], [0.0, 0.0]]
     """
     chosen = WaveletParams.parse(params)
-    return _energies(plain_region(image, mask), chosen, [chosen.depth])[0]
+    return _energies(plain_region(image, mask).trimmed(), chosen, [chosen.depth])[0]
 
 
 def _energies(region: Region, params: WaveletParams, depths: Sequence[int]) -> list[Array]:

@@ -33,6 +33,8 @@ WHOLE = 0
 
 
 class CrossValidationParams(Params):
+    """Accuracy by region size, confusion and speed, on pixels that the model never saw: the usual way to choose."""
+
     folds: int = Field(4, ge=2, le=10)
     group_by: str | None = Field(None, min_length=1, max_length=200)
     """A metadata key, such as a slide or batch. Images that share its value stay in one fold."""

@@ -1,5 +1,6 @@
 """The five experiments of García-Sevilla and Petrou (2001), on four squares of every class."""
 
+import bisect
 import functools
 import itertools
 from collections.abc import Sequence
@@ -40,6 +41,8 @@ EXTRA = -1
 
 
 class IrregularParams(Params):
+    """How small and how ragged a region of each class may be, by the protocol of García-Sevilla and Petrou."""
+
     experiments: list[Annotated[int, Field(ge=1, le=5)]] = Field([1, 2, 3, 4, 5], min_length=1, max_length=5)
     """1: symmetric masks on the models themselves. 2: on other squares. 3: skew masks. 4: displaced. 5: no mask."""
     classes: int = Field(120, ge=2, le=1000)
@@ -61,14 +64,13 @@ class Irregular(Study[IrregularParams]):
         """The largest, up to the paper's, at which every class has room for four squares."""
         side = FRAME
         for label in self.classes:
-            while not _has_room(self.by_label[label], side):
-                side -= 1
-                if side < LEAST_SIDE:
-                    raise InputError(
-                        "too_little_data",
-                        f"The class {label!r} has no room for four squares of {LEAST_SIDE} pixels. It needs one image "
-                        f"of {2 * LEAST_SIDE}×{2 * LEAST_SIDE}, or four of {LEAST_SIDE}×{LEAST_SIDE}.",
-                    )
+            if not _has_room(self.by_label[label], LEAST_SIDE):
+                raise InputError(
+                    "too_little_data",
+                    f"The class {label!r} has no room for four squares of {LEAST_SIDE} pixels. It needs one image "
+                    f"of {2 * LEAST_SIDE}×{2 * LEAST_SIDE}, or four of {LEAST_SIDE}×{LEAST_SIDE}.",
+                )
+            side -= bisect.bisect_left(range(side, LEAST_SIDE, -1), True, key=partial(_has_room, self.by_label[label]))
         return side
 
     @cached_property
@@ -177,7 +179,7 @@ def _recommend(rows: list[Json]) -> Json:
     by_setting = [rows[start : start + len(ran)] for start in range(0, len(rows), len(ran))]
     by_setting = [[row for row in own if row["experiment"] in judged] for own in by_setting]
     best = max(by_setting, key=lambda own: [sum(row[key] for row in own) for key in ("boundary_score", "accuracy")])
-    which = f"experiment{'s' * (len(judged) > 1)} {', '.join(map(str, judged))}"
+    which = f"experiment{'s' * (len(judged) > 1)} {' and '.join(', '.join(map(str, judged)).rsplit(', ', 1))}"
     reason = f"It has the best boundary score in {which}: {np.mean([row['boundary_score'] for row in best]):.1f}%."
     sizes = zip(*(row["by_radius"] for row in best if 2 <= row["experiment"] <= 4), strict=True)
     by_radius = [{**size[0], "accuracy": np.mean([one["accuracy"] for one in size])} for size in sizes]

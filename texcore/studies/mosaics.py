@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from texcore.arrays import Array
+from texcore.arrays import Array, Mask
 from texcore.params import Params
 from texcore.region import Region, unit_scale
 from texcore.segmentation.tiling import segment
@@ -23,6 +23,8 @@ LEAST_SIDE = 64
 
 
 class MosaicParams(Params):
+    """Pixel error on mosaics of held-out textures: for choosing a method and its settings for segmentation."""
+
     mosaics: int = Field(6, ge=1, le=64)
     textures: int = Field(5, ge=2, le=16)
     """Classes in each mosaic, if there are that many."""
@@ -33,7 +35,7 @@ class MosaicParams(Params):
 
 
 def mosaic(sources: Sequence[Sequence[Region]], side: int, rng: np.random.Generator) -> tuple[Region, Array]:
-    """Cells with wavy borders, one for each source, and every pixel's source. Masked-out pixels stay out.
+    """Cells with wavy borders, one for each source, and every pixel's source.
 
     A cell that is larger than a source's pieces is paved with several. They are never mirrored, which would turn
     one diagonal texture into another.
@@ -42,26 +44,27 @@ def mosaic(sources: Sequence[Sequence[Region]], side: int, rng: np.random.Genera
     channels = max(piece.pixels.shape[2] for pieces in sources for piece in pieces)
     pixels, mask = np.zeros((side, side, channels), np.float32), np.zeros((side, side), bool)
     for index, pieces in enumerate(sources):
+        bare = np.argwhere(cells == index)
         for _ in range(side):
-            rows, columns = np.nonzero((cells == index) & ~mask)
-            if not len(rows):
+            if not len(bare):
                 break
-            piece = pieces[rng.integers(len(pieces))]
-            spare = np.subtract(piece.mask.shape, (np.ptp(rows) + 1, np.ptp(columns) + 1))
-            # The piece covers the cell if it can, and otherwise starts at the first pixel that is still bare.
-            y = rows - rows[0] + rng.integers(max(spare[0], 0) + 1)
-            first = columns.min() if spare[1] >= 0 else max(columns.min(), columns[0] - piece.mask.shape[1] // 2)
-            x = columns - first + rng.integers(max(spare[1], 0) + 1)
-            covered = (y < piece.mask.shape[0]) & (x >= 0) & (x < piece.mask.shape[1])
-            if not piece.mask[y[0], x[0]]:
-                inside_y, inside_x = np.nonzero(piece.mask)
-                anchor = rng.integers(len(inside_y))
-                y, x = rows - rows[0] + inside_y[anchor], columns - columns[0] + inside_x[anchor]
-                covered = (y < piece.mask.shape[0]) & (x >= 0) & (x < piece.mask.shape[1])
-            covered[covered] = piece.mask[y[covered], x[covered]]
-            pixels[rows[covered], columns[covered]] = unit_scale(piece.pixels[y[covered], x[covered]])
-            mask[rows[covered], columns[covered]] = True
+            piece = pieces[int(rng.integers(len(pieces)))]
+            within = _placed(bare, piece.mask, rng)
+            covered = ((within >= 0) & (within < piece.mask.shape)).all(axis=1)
+            covered[covered] = piece.mask[*within[covered].T]
+            pixels[*bare[covered].T], mask[*bare[covered].T] = unit_scale(piece.pixels[*within[covered].T]), True
+            bare = bare[~covered]
     return Region(pixels, mask), cells
+
+
+def _placed(bare: Array, piece: Mask, rng: np.random.Generator) -> Array:
+    """Where bare pixels, as (row, column), fall in a piece that covers them all if it can, and the first for sure."""
+    spare = piece.shape - np.ptp(bare, axis=0) - 1
+    corner = np.maximum(bare.min(axis=0), bare[0] - np.where(spare < 0, np.array(piece.shape) // 2, piece.shape))
+    within: Array = bare - corner + rng.integers(spare.clip(0) + 1)
+    if not piece[*within[0]]:
+        within += rng.choice(np.argwhere(piece)) - within[0]
+    return within
 
 
 def _cells(count: int, side: int, rng: np.random.Generator) -> Array:

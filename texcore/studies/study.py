@@ -115,7 +115,15 @@ class Study(Generic[P]):
             raise InputError(
                 "region_too_small", f"The masks of the class {missing[0]!r} leave too little to both train and test on."
             )
-        training = Training(setting.method, setting.training, references, self.seed, self.weights, calibrate=False)
+        training = Training(
+            setting.method,
+            setting.training,
+            references,
+            self.seed,
+            self.weights,
+            calibrate=False,
+            segments=self.segments,
+        )
         return Model.from_bytes(run_stages(training.stages(), progress))
 
     def answer(self, model: Model, region: Region) -> int:
