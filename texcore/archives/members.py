@@ -142,8 +142,7 @@ def _check_directory(file: IO[bytes], limits: Limits) -> None:
     _check_totals(max(entries, size // DIRECTORY_BYTES_PER_ENTRY if size > CHUNK else 0), 0, limits)
     if size // SHORTEST_DIRECTORY_ENTRY > limits.max_archive_entries:
         file.seek(start + end - size)  # old writers let the stated count wrap round at 65,536
-        chunks = (file.read(min(CHUNK, size - done)) for done in range(0, size, CHUNK))
-        _check_totals(sum(chunk.count(b"PK\1\2") for chunk in chunks), 0, limits)
+        _check_totals(file.read(size).count(b"PK\1\2"), 0, limits)
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:

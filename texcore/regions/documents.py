@@ -49,6 +49,8 @@ def _from_object(document: dict[str, Any], canvas: Canvas, image_name: str | Non
         return _from_object({"segmentation": document}, canvas, image_name)
     if document.keys() == {"bbox"}:
         return [Shape("1", polygons=[coco.box(document["bbox"])])]
+    if "type" in document:
+        raise _unknown(f"an object whose `type` is {document['type']!r:.40} (GeoJSON's types are spelled exactly)")
     raise _unknown(f"an object with the fields {listed(map(str, document), 8)}" if document else "an empty object")
 
 
