@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import structlog
 
@@ -45,7 +44,10 @@ class Runner:
                         structlog.contextvars.bound_contextvars(job_id=job.id, kind=job.kind, **place),
                         Assignment(resources, task, job) as assignment,
                     ):
-                        self._attempt(assignment)
+                        try:
+                            self._attempt(assignment)
+                        except LeaseLostError:
+                            log.info("task dropped: it was cancelled or given to another worker")
             except OUTAGES as error:
                 log_outage(error)
 
@@ -54,7 +56,7 @@ class Runner:
             if (queued := _run(assignment)) > 1:
                 self._wake(queued - 1)
         except LeaseLostError:
-            log.info("task dropped: it was cancelled or given to another worker")
+            raise
         except InputError as error:
             _fail(assignment, problem_of(error))
         except OUTAGES as error:
@@ -100,7 +102,7 @@ def _put_off(assignment: Assignment) -> None:
     pause = min(task.attempt**2 / 4, LONGEST_BACK_OFF_SECONDS)
     while True:
         try:
-            with suppress(LeaseLostError), assignment.transaction() as connection:
+            with assignment.transaction() as connection:
                 tasks.update_held(connection, task, state="queued", due_at=Now() + pause)
             return
         except OUTAGES:
@@ -108,6 +110,6 @@ def _put_off(assignment: Assignment) -> None:
 
 
 def _fail(assignment: Assignment, error: Problem) -> None:
-    with suppress(LeaseLostError), assignment.transaction() as connection:
+    with assignment.transaction() as connection:
         jobs.end(connection, assignment.job.key, "failed", error=error.model_dump())
-        log.warning("job failed", code=error.code, detail=error.detail)
+    log.warning("job failed", code=error.code, detail=error.detail)
