@@ -1,6 +1,6 @@
 """The learned segmenter: a network's costs and boundaries, labelled by the Potts model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from texcore.region import Region
 from texcore.segmentation.descent import Descent
 from texcore.segmentation.mincut import STEPS
 from texcore.segmentation.mosaics import Mosaic, Palette
+from texcore.segmentation.novelty import CELL, features, fit_novelty, strangeness
 from texcore.segmentation.potts import minimise
 from texcore.segmentation.smoothing import gaussian_labels
 from texcore.segmentation.unet import GRID, Pass, head_scores, picture
@@ -28,6 +29,9 @@ FULL_AREA = 250_000
 """References with fewer pixels than this get a smaller budget."""
 HOLDING_SHARE = 0.5
 """The share of training after which smoothness is chosen, and the pixels held out for that join the rest."""
+UNKNOWN_WEIGHT = 2.0
+STRANGE = 0.2
+"""The `strangeness` past which pixels lean towards unknown."""
 TRIAL_SIDE = 192
 WEIGHTS = (16.0, 32.0, 64.0)
 GREATEST_COST = 5.0
@@ -64,11 +68,13 @@ def fit_segmenter(data: TrainingSet[Any], progress: Progress) -> Arrays:
     trials = [held.mosaic(TRIAL_SIDE, rng.permutation(len(held.classes)), rng) for _ in range(min(8, budget // 100))]
     weight = _best_weight(descent.layers, trials, portion(progress, 0.5, 0.5))
     study(everything, range(pause, descent.steps))
-    return {**nest("layers", descent.layers), "weight": np.array(weight)}
+    swatches = int(np.clip(budget / 8 / classes, 3, 48))
+    balls = fit_novelty(descent.layers, everything, swatches, data.seed, portion(progress, 0.95, 1))
+    return {**nest("layers", descent.layers), "balls": balls, "weight": np.array(weight)}
 
 
 def load_segmenter(arrays: Arrays) -> Segmenter:
-    return _LearnedSegmenter(under("layers", arrays), float(arrays["weight"]))
+    return _LearnedSegmenter(under("layers", arrays), arrays["balls"], float(arrays["weight"]))
 
 
 def _budget(area: int, classes: int) -> int:
@@ -91,6 +97,7 @@ def _best_weight(layers: Arrays, trials: list[Mosaic], progress: Progress) -> fl
 @dataclass(frozen=True, eq=False)
 class _LearnedSegmenter:
     layers: Arrays
+    balls: Array
     weight: float
 
     def margin(self, params: SegmentParams) -> int:
@@ -98,7 +105,11 @@ class _LearnedSegmenter:
 
     def segment(self, region: Region, params: SegmentParams, progress: Progress) -> PixelLabels:
         reading = Reading.of(self.layers, region.values().transpose(2, 0, 1), region.mask)
-        return reading.labelled(self.weight * params.smoothness, portion(progress, 0.3, 1))
+        found = reading.labelled(self.weight * params.smoothness, portion(progress, 0.3, 0.9))
+        if not params.reject_unknown:
+            return found
+        known = reading.doubting(found.labels, self.balls).labelled(UNKNOWN_WEIGHT * params.smoothness).labels == 1
+        return PixelLabels(found.labels * known, found.confidence * known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,15 +122,16 @@ class Reading:
     """(classes, rows, columns): negative log probabilities."""
     edges: Floats
     """(4, rows, columns): from 0 across a certain boundary to 1 where there is surely none."""
+    run: Pass
 
     @classmethod
     def of(cls, layers: Arrays, values: Floats, mask: Mask) -> "Reading":
         padding = [(0, -n % GRID) for n in mask.shape]
         padded = np.pad(mask, padding)
-        maps = Pass(layers, picture(np.pad(values, [(0, 0), *padding]), padded)).maps
+        run = Pass(layers, picture(np.pad(values, [(0, 0), *padding]), padded))
 
         def scores(head: str) -> Floats:
-            source = maps[head].values[1:-1, 1:-1]
+            source = run.maps[head].values[1:-1, 1:-1]
             return head_scores(layers, head, source.reshape(-1, source.shape[2])).reshape(-1, *source.shape[:2])
 
         inside = padded[::2] | padded[1::2]
@@ -132,7 +144,14 @@ class Reading:
         costs += np.log(sum(np.exp(-plane) for plane in costs))
         np.minimum(costs, GREATEST_COST, out=costs)
         edges = np.log1p(np.exp(-boundaries.clip(-SUREST_EDGE, 30))) / SUREST_EDGE
-        return cls(mask, inside, costs, edges)
+        return cls(mask, inside, costs, edges, run)
+
+    def doubting(self, labels: Array, balls: Array) -> "Reading":
+        """The same picture as two classes: pixels like the class in their `labels`, and pixels unlike it."""
+        labels = np.pad(labels, [(0, -n % GRID) for n in labels.shape])[CELL // 2 :: CELL, CELL // 2 :: CELL]
+        excess = (strangeness(balls, features(self.run), labels) - np.float32(STRANGE)).clip(-1, 1)
+        excess = excess.repeat(2, axis=0).repeat(2, axis=1)
+        return replace(self, costs=np.stack([excess.clip(0), (-excess).clip(0)]))
 
     def labelled(self, weight: float, progress: Progress = no_progress) -> PixelLabels:
         seeds = [gaussian_labels(self.costs, self.inside, sigma).labels for sigma in SEED_SIGMAS]

@@ -65,15 +65,21 @@ class Palette:
         """Cells take the classes at the places `order` in `classes`, in turn and round again."""
         cells, count = _layout(side, int(rng.integers(LAYOUTS)))
         cells = np.rot90(cells if rng.random() < 0.5 else cells.T, int(rng.integers(4))).astype(np.intp, order="C")
-        chosen = np.resize(order, count)
+        whole = self._painted(cells, np.resize(order, count), rng)
+        kept = whole.mask & (cells != rng.integers(count))
+        if rng.random() < MASKED_SHARE and 2 * np.count_nonzero(kept) > kept.size:
+            return Mosaic(whole.values * kept, kept, whole.truth)
+        return whole
+
+    def swatch(self, side: int, index: int, rng: np.random.Generator) -> Mosaic:
+        """One cell, of the class at that place in `classes`."""
+        return self._painted(np.zeros((side, side), np.intp), np.array([index]), rng)
+
+    def _painted(self, cells: Array, chosen: Array, rng: np.random.Generator) -> Mosaic:
         values = self._filled(cells, chosen, rng)
         mask = ~np.isnan(values[0])
-        values[:, ~mask] = 0
-        values = _relit(values, mask, cells, count, rng)
-        kept = mask & (cells != rng.integers(count))
-        if rng.random() < MASKED_SHARE and 2 * np.count_nonzero(kept) > kept.size:
-            mask = kept
-        return Mosaic(values * mask, mask, self.classes[chosen][cells])
+        np.copyto(values, 0, where=~mask)
+        return Mosaic(_relit(values, mask, cells, len(chosen), rng) * mask, mask, self.classes[chosen][cells])
 
     def _filled(self, cells: Array, chosen: Array, rng: np.random.Generator) -> Floats:
         sources, side, matrices = self.sources, len(cells), _distortions(len(chosen), self.sources.turning, rng)

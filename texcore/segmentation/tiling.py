@@ -20,7 +20,7 @@ LEAST_SIDE = 8
 ALIGNMENT = 32
 """Tiles start at multiples of this, so that a segmenter's coarser grids fall on the same pixels in every tile."""
 LARGEST_TILE = 1024
-SMALLEST_TILE = 128
+SMALLEST_TILE = 256
 COSTS_A_TILE = 64_000_000
 """Tiles shrink until classes times pixels is at most this."""
 MOST_PARTS = 32
