@@ -89,6 +89,8 @@ class Region:
         if pixels.shape[2] in (2, 4):
             inside &= pixels[..., -1] > 0
             pixels = pixels[..., :-1]
+        if pixels.dtype.kind == "i" and pixels.dtype.itemsize > 2:
+            pixels = pixels.astype(np.float32)  # scaled by so wide a range, real values would all round to one half
         if pixels.dtype.kind == "f":
             inside &= np.isfinite(pixels).all(axis=2)
         return cls(pixels, inside)

@@ -68,8 +68,6 @@ class Image:
                 detail = f"The image has {pixels.shape[2]} band(s), counted from 0, so no band {max(self._bands)}."
                 raise InputError("invalid_bands", detail)
             pixels = pixels[..., list(self._bands)]
-        if pixels.dtype.kind == "i" and pixels.dtype.itemsize > 2:
-            pixels = pixels.astype(np.float32)  # scaled by so wide a range, real values would all round to one half
         found = Region.of(pixels, selection.mask if selection else None)
         if not found.area:
             detail = "The region is empty: all of its pixels are transparent or NaN. Choose a visible part."
