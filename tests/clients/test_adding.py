@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -139,6 +140,16 @@ def test_links_are_followed_but_not_in_circles(client, folder_of):
     added = client.add(unique("db"), folder)
     assert [(entry.label, entry.image_count) for entry in added.database.classes] == [("ash", 1), ("oak", 1)]
     assert [entry.name for entry in added.skipped] == ["photos/gone.png"]
+
+
+def test_what_cannot_be_read_is_skipped(client, folder_of):
+    folder = folder_of({"oak/a.png": picture(1), "oak/shut.png": picture(2), "shut/a.png": picture(3)})
+    for name in ("oak/shut.png", "shut"):
+        (folder / name).chmod(0)
+    added = client.add(unique("db"), folder)
+    (folder / "shut").chmod(0o700)
+    shut = [] if os.geteuid() == 0 else ["photos/shut", "photos/oak/shut.png"]
+    assert ([entry.name for entry in added.skipped], added.imported) == (shut, 3 - len(shut))
 
 
 def test_a_folder_without_images_makes_no_database(client, folder_of):

@@ -71,6 +71,8 @@ def test_what_is_not_an_image_is_refused_before_sending(client, model):
         client.classify(model, np.zeros(9))
     with pytest.raises(TypeError, match="NumPy array"):
         client.classify(model, [[1, 2]])
+    with pytest.raises(ValueError, match="mask="):
+        client.classify(model, unseen("brick"), np.ones((64, 64), bool))
 
 
 def test_a_refusal_is_raised_with_its_code_and_detail(client):

@@ -63,7 +63,7 @@ def test_segment_lists_areas_or_saves_a_file(texcore, model, tmp_path):
 
 
 def test_a_comparison_is_shown_saved_and_listed(texcore, trained, tmp_path):
-    asked = ("compare", trained["database"], "--methods", "sumdiff", "wavelet", "-p", "regions=10", "-p", "radii=[12]")
+    asked = ("compare", trained["database"], "--methods", "sumdiff,wavelet", "-p", "regions=10", "-p", "radii=[12]")
     job = json.loads(texcore(*asked, "--no-wait", "--json").stdout)
     shown = texcore("jobs", job["id"], "--wait", "--report", "report.html", "--csv", "rows.csv").stdout
     assert all(word in shown for word in ("succeeded", "accuracy", "sumdiff", "wavelet"))
@@ -74,6 +74,7 @@ def test_a_comparison_is_shown_saved_and_listed(texcore, trained, tmp_path):
 def test_each_kind_of_failure_has_its_exit_code_and_message(texcore, model, guarded):
     refused = texcore("classify", "absent", "brick.png", "--json", code=1)
     assert json.loads(refused.stdout)["code"] == "model_not_found"
+    assert "`texcore train`" in refused.stderr
     assert "absent.png: No such file" in texcore("classify", model, "absent.png", code=1).stderr
     assert "NAME=VALUE" in texcore("train", "any", "-p", "atoms", code=2).stderr
     assert "texcore serve" in texcore("jobs", url=f"http://127.0.0.1:{free_port()}", code=3).stderr

@@ -89,6 +89,7 @@ def test_an_overloaded_service_is_asked_again(guarded):
         assert client.database(database).image_count == sent
 
 
+@pytest.mark.slow
 def test_a_call_outlasts_a_restart(guarded):
     with Client(guarded.url, "sesame", retry_seconds=600) as client, ThreadPoolExecutor(1) as pool:
         database = client.create_database(unique("db")).name

@@ -43,7 +43,7 @@ def segment(client: Client, arguments: Namespace) -> None:
         arguments.usage_error("name a .png, .geojson or .json file, or give --format")
     if format != "json" and not output:
         arguments.usage_error(f"--format {format} needs --output FILE")
-    _check_writable(output, arguments.image, arguments.mask, isinstance(arguments.region, str) and arguments.region)
+    _check_writable(output, arguments.image, arguments.mask, arguments.region)
     with _following(client, cancel=True) as progress:
         found = client.segment(**_query(arguments), format=format, progress=progress)
     if not output:
@@ -60,8 +60,9 @@ def compare(client: Client, arguments: Namespace) -> None:
     if arguments.no_wait and (arguments.report or arguments.csv):
         arguments.usage_error("with --no-wait, save the report later: texcore jobs ID --wait --report FILE")
     _check_reports(arguments)
+    methods = arguments.methods and list(itertools.chain(*arguments.methods))
     job = client.start_comparison(
-        arguments.database, arguments.methods, arguments.protocol, dict(arguments.param), arguments.seed
+        arguments.database, methods, arguments.protocol, dict(arguments.param), arguments.seed
     )
     _save_reports(client, arguments, _finish(client, arguments, job))
 
@@ -136,13 +137,13 @@ def _following(client: Client, *, cancel: bool) -> Iterator[OnProgress]:
         raise
 
 
-def _check_writable(output: Path | None, *inputs: Any) -> None:
+def _check_writable(output: Path | None, *inputs: object) -> None:
     """Before the work, not after it."""
     if output is None:
         return
     if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
         raise OSError(errno.EACCES, "No file can be written there", str(output))
-    if output.exists() and any(path and os.path.exists(path) and output.samefile(path) for path in inputs):  # noqa: PTH110
+    if output.exists() and any(isinstance(path, Path) and output.samefile(path) for path in inputs):
         raise OSError(errno.EEXIST, "That is also an input, so choose another name for the result", str(output))
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
         dest="methods",
         action="extend",
         nargs="+",
-        type=_candidate,
+        type=_candidates,
         metavar="M",
         help="names, or JSON objects with a grid of parameters",
     )
@@ -102,7 +103,7 @@ def _query(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="name, or name@3 for one version")
     parser.add_argument("image", metavar="IMAGE", type=Path)
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--region", help="[[x,y],...], other JSON, or a GeoJSON, COCO or LabelMe file")
+    where.add_argument("--region", type=_region, help="[[x,y],...], other JSON, or a GeoJSON, COCO or LabelMe file")
     where.add_argument("--bbox", dest="region", type=_bbox, metavar="X,Y,W,H", help="a box, from the top left")
     where.add_argument("--mask", type=Path, metavar="FILE", help="an image that is black outside the region")
     parser.add_argument("--select", metavar="LABEL", help="which shape or label, if the region or mask has several")
@@ -133,8 +134,16 @@ def _json(text: str) -> Any:
         raise argparse.ArgumentTypeError(f"{text!r} is not JSON ({error}); put it in single quotes") from None
 
 
-def _candidate(text: str) -> Any:
-    return _json(text) if text.lstrip().startswith("{") else text
+def _candidates(text: str) -> list[Any]:
+    return [_json(text)] if text.lstrip().startswith("{") else text.replace(",", " ").split()
+
+
+def _region(text: str) -> str | Path:
+    if os.path.exists(text):  # noqa: PTH110  (`Path.exists` raises for a long outline)
+        return Path(text)
+    if not text.lstrip().startswith(("[", "{")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file, nor JSON like [[0,0],[9,0],[9,9]]; or use --bbox")
+    return text
 
 
 def _param(text: str) -> tuple[str, Any]:

@@ -2,16 +2,19 @@
 
 import argparse
 import io
+import itertools
 import os
 import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from texcore_service.cli.terminal import print_json, warn
 
+if TYPE_CHECKING:
+    from texcore_service.client import Client, ServiceError
+
 REFUSED, UNREACHABLE, NOT_ALLOWED, INTERRUPTED, BROKEN_PIPE = 1, 3, 4, 130, 141
-REMEDIES = {
-    "key_required": "The service wants a key, and TEXCORE_API_KEY is unset or wrong. "
-    "`texcore key`, run where the service runs, prints it.",
-}
+MOST_NAMES = 20
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -37,9 +40,13 @@ def _call(arguments: argparse.Namespace) -> int:
 
     try:
         with Client() as client:
-            COMMANDS[arguments.command](client, arguments)
+            try:
+                COMMANDS[arguments.command](client, arguments)
+            except ServiceError as error:
+                error.detail = _reworded(error, client)
+                raise
     except ServiceError as error:
-        code, detail, status = error.code, REMEDIES.get(error.code, error.detail), error.status
+        code, detail, status = error.code, error.detail, error.status
         ending = (
             UNREACHABLE if isinstance(error, UnreachableError) else NOT_ALLOWED if status in (401, 403) else REFUSED
         )
@@ -54,3 +61,23 @@ def _call(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json({"code": code, "detail": detail, "status": status})
     return ending
+
+
+def _reworded(error: "ServiceError", client: "Client") -> str:
+    """The service's remedies name routes and headers, where these name commands."""
+    cause = "".join(error.detail.rpartition("'. ")[:2])
+    match error.code:
+        case "key_required":
+            return "The service wants its key in TEXCORE_API_KEY. `texcore key`, run where it runs, prints the key."
+        case "database_not_found" if cause:
+            return f"{cause}`texcore add` makes one.{_known(entry.name for entry in client.databases())}"
+        case "model_not_found" if cause:
+            return f"{cause}`texcore train` makes one.{_known(entry.model for entry in client.models())}"
+        case "job_not_found" if cause:
+            return f"{cause}`texcore jobs` lists them."
+    return error.detail
+
+
+def _known(names: Iterator[str]) -> str:
+    listed = ", ".join(itertools.islice(names, MOST_NAMES))
+    return listed and f" The service has: {listed}{', …' if next(names, None) else '.'}"

@@ -1,6 +1,7 @@
 """Sending a folder in batches, without what the database already holds."""
 
 import hashlib
+import io
 import os
 import unicodedata
 from collections import Counter, deque
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from texcore_service.client.calls import Client
 
 BATCH_PICTURES = 256
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 16 << 20
 BATCHES_AHEAD = 2
 """So that the service imports while the next batch is read and sent."""
 Batch = list[tuple[Plan, bytes]]
@@ -49,20 +50,22 @@ def add(
     progress: Callable[[float], object],
 ) -> Added:
     limits = Settings()
+    skipped: list[Skipped] = []
     with ExitStack() as files:
         try:
             spool = files.enter_context(closing(Spool()))
-            layout = Layout(members_of(Path(path), files, limits), spool, limits, no_progress)
+            layout = Layout(members_of(Path(path), files, limits, skipped), spool, limits, no_progress)
         except InputError as error:
             raise ServiceError(error.code, error.detail) from error
+        skipped += layout.skipped
         if not layout.plans:
-            raise _nothing_in(path, layout.skipped)
+            raise _nothing_in(path, skipped)
         plans = (
             layout.plans
             if label is None
             else [_labelled(plan, unicodedata.normalize("NFC", label.strip())) for plan in layout.plans]
         )
-        added = Added(database=client.create_database(database, exist_ok=True), skipped=layout.skipped)
+        added = Added(database=client.create_database(database, exist_ok=True), skipped=skipped)
         _Sender(client, added, layout.in_classes, progress).send(plans)
     if not added.imported and not added.unchanged:
         raise _nothing_in(path, added.skipped)
@@ -99,8 +102,9 @@ class _Sender:
         self._total = len(plans)
         running: deque[tuple[Job, list[Plan]]] = deque()
         for batch in _batches(self._changed(plans)):
-            archive = write_batch(batch, self._in_classes)
-            job = self._client.start_archive(self._added.database.name, archive, allow_empty=True)
+            # Closing frees the bytes now: httpx keeps a request in a cycle until the collector runs.
+            with io.BytesIO(write_batch(batch, self._in_classes)) as archive:
+                job = self._client.start_archive(self._added.database.name, archive, allow_empty=True)
             running.append((job, [plan for plan, _ in batch]))
             if len(running) > BATCHES_AHEAD:
                 self._collect(*running.popleft())

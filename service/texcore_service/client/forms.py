@@ -45,6 +45,8 @@ def _plain(value: Any) -> object:
 def _part(name: str, value: Any, files: ExitStack) -> Part:
     if isinstance(value, str) and name in SHAPE_FIELDS and not value.lstrip().startswith(("[", "{")):
         value = Path(value)
+    if name == "region" and getattr(value, "ndim", 0) == 2 and value.shape[1] != 2:
+        raise ValueError(f"A region's points are (count, 2), not {value.shape}. Give a mask as `mask=`.")
     if name in FILE_FIELDS or (name in SHAPE_FIELDS and isinstance(value, os.PathLike | bytes)):
         return _file(name, value, files)
     return None, value.encode(errors="surrogateescape") if isinstance(value, str) else to_json(value)
