@@ -11,6 +11,8 @@ from texcore.arrays import Array, Arrays
 from texcore.methods.protocol import Evidence
 
 LEAST_TRIALS = 12
+DOUBT = 0.3
+"""How many trials' worth of the targets is spread over all classes, so that no errors is not certainty."""
 UNKNOWN_SHARE = 0.04
 """The share of held-out regions, all of known classes, that fall under the familiarity threshold."""
 
@@ -48,11 +50,11 @@ class Calibration:
 
 
 def _fit_weights(scores: Array, truth: Array) -> Array:
-    """Positive weights of greatest likelihood. Targets are softened by one trial, so no errors is not certainty."""
+    """Positive weights of greatest likelihood."""
     count, experts, classes = scores.shape
     scale = scores.std(axis=2).mean(axis=0) + 1e-9
     scores = scores / scale[:, None]
-    targets = (np.eye(classes)[truth] * count + 1 / classes) / (count + 1)
+    targets = (np.eye(classes)[truth] * count + DOUBT / classes) / (count + DOUBT)
 
     def loss(weights: Array) -> tuple[float, Array]:
         logs = log_softmax(np.einsum("e,nec->nc", weights, scores), axis=1)

@@ -34,6 +34,8 @@ MOST_GROUPS = 192
 TRAINING_POINTS = 160
 NETWORK_EMPHASIS = 2.0
 """The weight in the descriptor of a patch network's feature, beside one of the backbone's many."""
+TRIAL_HANDICAP = 1.12
+"""Trials understate the final model, which has a third more data and a second round. Its weights grow by this."""
 
 Blocks = list[list[Floats]]
 """For each size, each network's features of the training regions. The patch network's come first."""
@@ -132,6 +134,7 @@ def _heads(trial: Network, before: Blocks, after: Blocks, samples: Samples, prog
             own, *(Head.fit(rows, labels, class_count, [~held, everything]) for rows in blocks[1:]), strict=True
         )
         scores, familiarity = judge(trial, tried, [rows[held] for rows in blocks])
+        scores /= TRIAL_HANDICAP
         trials = {"scores": scores, "familiarity": familiarity, "class": labels[held], "area": areas[size][known][held]}
         return list(final), trials | {"radius": np.full(len(scores), SIZES[size].radius)}
 
