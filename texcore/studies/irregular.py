@@ -179,7 +179,8 @@ def _recommend(rows: list[Json]) -> Json:
     by_setting = [rows[start : start + len(ran)] for start in range(0, len(rows), len(ran))]
     by_setting = [[row for row in own if row["experiment"] in judged] for own in by_setting]
     best = max(by_setting, key=lambda own: [sum(row[key] for row in own) for key in ("boundary_score", "accuracy")])
-    which = f"experiment{'s' * (len(judged) > 1)} {' and '.join(', '.join(map(str, judged)).rsplit(', ', 1))}"
+    *first, last = map(str, judged)
+    which = f"experiments {', '.join(first)} and {last}" if first else f"experiment {last}"
     reason = f"It has the best boundary score in {which}: {np.mean([row['boundary_score'] for row in best]):.1f}%."
     sizes = zip(*(row["by_radius"] for row in best if 2 <= row["experiment"] <= 4), strict=True)
     by_radius = [{**size[0], "accuracy": np.mean([one["accuracy"] for one in size])} for size in sizes]
