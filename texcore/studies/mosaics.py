@@ -50,7 +50,7 @@ def mosaic(sources: Sequence[Sequence[Region]], side: int, rng: np.random.Genera
                 break
             piece = pieces[int(rng.integers(len(pieces)))]
             within = _placed(bare, piece.mask, rng)
-            covered = ((within >= 0) & (within < piece.mask.shape)).all(axis=1)
+            covered = np.all((within >= 0) & (within < piece.mask.shape), axis=1)
             covered[covered] = piece.mask[*within[covered].T]
             pixels[*bare[covered].T], mask[*bare[covered].T] = unit_scale(piece.pixels[*within[covered].T]), True
             bare = bare[~covered]
