@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from typing import IO, Annotated, Any, TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, WithJsonSchema
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
@@ -27,7 +27,6 @@ from texcore_service.settings import Settings
 
 JSON = "application/json"
 FORM = "multipart/form-data"
-NAME_PATTERN = r"\w[\w .-]{0,99}"
 
 
 class Body(BaseModel):
@@ -59,8 +58,6 @@ class _AsJson:
 
 AS_JSON = _AsJson()
 File = Annotated[Upload, PlainValidator(Upload.validate), WithJsonSchema({"type": "string", "format": "binary"})]
-Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$", examples=["fabrics"])]
-ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}(@[0-9]{{1,9}})?$", examples=["demo"])]
 B = TypeVar("B", bound=Body)
 T = TypeVar("T")
 

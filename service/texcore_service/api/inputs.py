@@ -6,7 +6,8 @@ from pydantic import Field, model_validator
 
 from texcore.errors import InputError
 from texcore.regions import Annotation, Selection, read_annotations, read_mask, read_region
-from texcore_service.api.bodies import AS_JSON, Body, File, ModelName, Name, Upload, read_file
+from texcore_service.api.bodies import AS_JSON, Body, File, Upload, read_file
+from texcore_service.api.names import ModelName, Name
 from texcore_service.pictures import Picture
 from texcore_service.settings import Settings
 from texcore_service.store import Store, databases, images, versions

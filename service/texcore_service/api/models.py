@@ -15,9 +15,10 @@ from texcore.methods.registry import DEFAULT_METHOD, METHODS, method_named
 from texcore.model import Model
 from texcore.region import Region
 from texcore.training import check_classes
-from texcore_service.api.bodies import FORM, Body, File, ModelName, Name, documented, read_file, with_body
+from texcore_service.api.bodies import FORM, Body, File, documented, read_file, with_body
 from texcore_service.api.context import Service
 from texcore_service.api.jobs import IdempotencyKey, accepted
+from texcore_service.api.names import ModelName, Name
 from texcore_service.api.openapi import PNG, file_reply, one_of_params
 from texcore_service.api.paging import Paging
 from texcore_service.errors import RefusedError

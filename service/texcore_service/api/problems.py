@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from texcore.errors import InputError
+from texcore_service.api.names import NAME_PATTERN, NAME_RULE
 from texcore_service.errors import problem, problem_of
 from texcore_service.replies import Problem
 from texcore_service.store import OUTAGES
@@ -47,6 +48,7 @@ async def handle(request: Request, error: Exception) -> Response:
 def invalid_request(faults: Sequence[Mapping[str, Any]]) -> InputError:
     def sentence(fault: Mapping[str, Any]) -> str:
         message = "there is no such field" if fault["type"] == "extra_forbidden" else fault["msg"]
+        message = NAME_RULE if NAME_PATTERN in message else message
         place = ".".join(str(step)[:80] for step in fault["loc"])
         return ": ".join(filter(None, [place, message.removeprefix("Value error, ")]))
 
