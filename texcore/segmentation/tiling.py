@@ -23,7 +23,7 @@ LARGEST_TILE = 1024
 SMALLEST_TILE = 256
 COSTS_A_TILE = 64_000_000
 """Tiles shrink until classes times pixels is at most this."""
-MOST_PARTS = 32
+MOST_PARTS = 16
 """Each part of a job fetches all the decoded pixels, so their number must not grow with the area."""
 HEADER_BYTES = 4096
 

@@ -1,0 +1,104 @@
+"""The layers, gradients and training pictures of the segmenting network."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import log_softmax
+
+from texcore.learned.sources import Sources
+from texcore.segmentation import convolution, descent, mosaics, unet
+from texcore.segmentation.mincut import STEPS
+
+
+def framed(rng, height, width, channels):
+    return np.pad(rng.normal(size=(height, width, channels)).astype(np.float32), ((1, 1), (1, 1), (0, 0)))
+
+
+def palette_of(planes, *, turning=False):
+    starts = np.cumsum([0, *(plane.size for plane in planes[:-1])])
+    sources = Sources(
+        pixels=np.concatenate([plane.ravel() for plane in planes], dtype=np.float32),
+        frames=np.array([(start, *plane.shape) for start, plane in zip(starts, planes, strict=True)]),
+        areas=np.array([np.isfinite(plane).sum() for plane in planes]),
+        labels=np.arange(len(planes)),
+        held=np.zeros(len(planes), bool),
+        channels=1,
+        turning=turning,
+    )
+    return mosaics.Palette.of(sources, ~sources.held, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("side", "stride", "inputs", "outputs"), [(3, 1, 32, 64), (3, 1, 64, 96), (6, 2, 5, 32)])
+def test_a_convolution_and_its_weight_gradient_are_plain_sums(side, stride, inputs, outputs):
+    rng = np.random.default_rng(0)
+    source, weights = framed(rng, 14, 22, inputs), rng.normal(size=(side, side, inputs, outputs)).astype(np.float32)
+    bias = rng.normal(size=outputs).astype(np.float32)
+    windows = sliding_window_view(source, (side, side), (0, 1))[::stride, ::stride]
+    expected = np.pad(np.einsum("yxcij,ijco->yxo", windows, weights) + bias, ((1, 1), (1, 1), (0, 0)))
+    assert np.allclose(convolution.convolve(source, weights, bias, stride=stride), expected.clip(0), atol=1e-3)
+    gradient = framed(rng, *windows.shape[:2], outputs)
+    expected = np.einsum("yxcij,yxo->ijco", windows, gradient[1:-1, 1:-1])
+    assert np.allclose(convolution.weight_gradient(source, gradient, side, stride), expected, atol=1e-3)
+
+
+def test_shrinking_and_normalising_are_block_means_over_their_size():
+    source = framed(np.random.default_rng(0), 6, 10, 32)
+    means = source[1:-1, 1:-1].reshape(3, 2, 5, 2, 32).mean(axis=(1, 3))
+    found = convolution.shrink(source, 0.25)
+    convolution.normalise(found)
+    expected = means / np.sqrt(np.mean(means**2, axis=2, keepdims=True) + 0.1)
+    assert np.allclose(found, np.pad(expected, ((1, 1), (1, 1), (0, 0))), atol=1e-5)
+
+
+def loss_of(layers, mosaic, classes):
+    maps, total = unet.Pass(layers, unet.picture(mosaic.values, mosaic.mask)).maps, 0
+    side, around = len(mosaic.truth), np.pad(mosaic.truth, 2, "edge")
+    for head, cell in unet.HEADS.items():
+        features = maps[head].values[1:-1, 1:-1].astype(float)
+        scores = features @ layers[head][0, 0] + layers[f"{head}/bias"]
+        logs = log_softmax(scores[..., :classes], axis=2)
+        for y, x in np.ndindex(2, 2):
+            pixels = np.s_[(1 + 2 * y) * cell // 4 :: cell, (1 + 2 * x) * cell // 4 :: cell]
+            targets = np.eye(classes)[mosaic.truth[pixels]] * (1 - descent.DOUBT) + descent.DOUBT / classes
+            loss = -(targets * logs).sum(axis=2)
+            for score, (down, across) in zip(np.moveaxis(scores[..., classes:], 2, 0), STEPS, strict=False):
+                crossed = (around[2 + 2 * down :, 2 + 2 * across :][:side, :side] != mosaic.truth)[pixels]
+                loss += descent.BOUNDARY_SHARE * (np.logaddexp(0, score) - crossed * score)
+            total += descent.HEAD_SHARES[head] * loss.mean() / 4
+    return total
+
+
+def test_every_gradient_is_the_slope_of_the_loss():
+    rng, layers = np.random.default_rng(0), {}
+    for name, shape in unet.layer_shapes(3, 3).items():
+        layers[name] = rng.normal(0, np.prod(shape[:3]) ** -0.5, shape).astype(np.float32)
+        layers[f"{name}/bias"] = rng.normal(0, 0.1, shape[3]).astype(np.float32)
+    truth = rng.integers(3, size=(5, 5)).repeat(7, 0).repeat(7, 1)[:32, :32]
+    mosaic = mosaics.Mosaic(rng.random((3, 32, 32), np.float32), np.ones((32, 32), bool), truth)
+    gradients = descent.gradients_of(layers, mosaic, rng).gradients
+    for name, values in layers.items():
+        gradient = gradients[name].reshape(values.shape)
+        nudge = gradient * np.float32(2e-3 / np.linalg.norm(gradient))
+        higher, lower = (loss_of({**layers, name: values + sign * nudge}, mosaic, 3) for sign in (1, -1))
+        assert (higher - lower) / 4e-3 == pytest.approx(np.linalg.norm(gradient), rel=0.03), name
+
+
+@pytest.mark.parametrize("turning", [False, True])
+def test_a_mosaic_shows_each_class_where_its_truth_says(turning):
+    stripes = np.where(np.arange(120) % 40 < 14, 0.8, np.nan) * np.ones((90, 1))
+    palette, rng = palette_of([np.full((40, 50), 0.1), stripes], turning=turning), np.random.default_rng(0)
+    made = [palette.mosaic(96, np.arange(2), rng) for _ in range(10)]
+    for mosaic in made:
+        assert np.array_equal((mosaic.values[0] > 0.33)[mosaic.mask], mosaic.truth[mosaic.mask])
+        assert not mosaic.values[0][~mosaic.mask].any()
+    assert np.mean([mosaic.mask for mosaic in made]) > 0.9
+
+
+def test_adjusting_sharpens_scales_and_shifts_each_cell():
+    rng = np.random.default_rng(0)
+    values, cells = rng.random((3, 9, 9), np.float32), rng.integers(4, size=(9, 9))
+    sharpening, factors, offsets = (rng.random(shape, np.float32) for shape in (4, (3, 4), (3, 4)))
+    wide = np.pad(values, ((0, 0), (1, 1), (1, 1)), "edge")
+    around = (wide[:, :-2, 1:-1] + wide[:, 2:, 1:-1] + wide[:, 1:-1, :-2] + wide[:, 1:-1, 2:]) / 4
+    expected = (values + sharpening[cells] * (values - around)) * factors[:, cells] + offsets[:, cells]
+    assert np.allclose(mosaics._adjusted(values, cells, sharpening, factors, offsets), expected.clip(0, 1), atol=1e-5)
