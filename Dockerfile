@@ -7,6 +7,8 @@ RUN --mount=type=cache,target=/root/.cache/huggingface \
     /opt/texcore/bin/python -m texcore_worker.weights /opt/weights
 
 FROM python:3.13-slim-trixie
+# For the legends of overlays, where labels are not ASCII.
+RUN apt-get update && apt-get install --yes --no-install-recommends fonts-dejavu-core && rm -r /var/lib/apt/lists
 RUN useradd --uid 10001 --create-home texcore \
     && install -d -o texcore -g texcore /var/lib/texcore /var/cache/texcore
 COPY --from=build /opt/weights /opt/weights

@@ -1,5 +1,7 @@
 """Waking Celery workers. Messages carry nothing, so losing or repeating one does no harm."""
 
+import socket
+
 import structlog
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -8,6 +10,12 @@ from redis import RedisError
 QUEUE = "texcore"
 WAKE_TASK = "texcore.work"
 MOST_MESSAGES = 64
+KEEPALIVE = {
+    getattr(socket, name): value
+    for name, value in {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}.items()
+    if hasattr(socket, name)
+}
+"""Without it, a worker would wait for ever on a Redis that vanished without closing the connection."""
 
 
 class Broker:
@@ -18,7 +26,12 @@ class Broker:
             task_ignore_result=True,
             task_publish_retry=False,
             broker_connection_max_retries=None,
-            broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2},
+            broker_transport_options={
+                "socket_timeout": 2,
+                "socket_connect_timeout": 2,
+                "socket_keepalive": True,
+                "socket_keepalive_options": KEEPALIVE,
+            },
         )
 
     def wake(self, tasks: int) -> None:

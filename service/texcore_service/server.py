@@ -41,6 +41,7 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await super().shutdown(sockets)
         await asyncio.to_thread(self.runtime.close)
+        log.info("stopped")
 
 
 def serve(settings: Settings, host: str, port: int, *, with_demo: bool = False) -> None:

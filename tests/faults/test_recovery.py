@@ -2,7 +2,9 @@
 
 import signal
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.faults.scene import crashes, freeze_mid_task, job_host, logged, runner_of, surviving, tasks_of
@@ -26,7 +28,8 @@ def test_a_whole_worker_is_killed(own_cluster):
     with surviving(own_cluster) as scene:
         runner, _ = freeze_mid_task(own_cluster, scene.training)
         own_cluster.worker.kill()
-        runner.kill()
+        with suppress(psutil.NoSuchProcess):  # Linux has killed it along with its parent
+            runner.kill()
         scene.upload_archive()
         own_cluster.worker.start()
 

@@ -70,6 +70,7 @@ def main(concurrency: int) -> None:
         worker_disable_prefetch=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # spares a warning; early acks are never cancelled
         worker_redirect_stdouts=False,
     )
     alone = [f"--without-{chatter}" for chatter in ("gossip", "mingle", "heartbeat")]
