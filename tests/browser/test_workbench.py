@@ -113,6 +113,8 @@ def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench,
         folder.mkdir(parents=True)
         (folder / f"{'long' * 30}.png").write_bytes(png(pixels))
     (folder / "broken.png").write_bytes(b"not an image")
+    for number in range(120):  # more files than are packed at once
+        (folder.with_name("denim") / f"{number}.txt").write_text("x" * number)
 
     page.goto(embedded.url)
     bench.follow("References")
@@ -157,6 +159,12 @@ def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench,
     labels = np.asarray(PIL.Image.open(io.BytesIO(bench.downloaded("Download"))))
     assert (np.array([2, 1, 3, 4, 5])[demo_query()[1]] == labels).mean() > 0.8  # the markup sorts first
     assert all(url.removeprefix("blob:").startswith(embedded.url) for url in requested)
+
+
+def test_the_demo_is_one_click_from_a_result(bench, embedded):
+    embedded.api.train(embedded.api.database(texture_files()), "demo")
+    bench.page.goto(embedded.url)
+    assert bench.answer_to(lambda: bench.press("Try the demo picture"))["classes"][0]["label"] == "basket"
 
 
 def test_a_box_and_a_lasso_select_what_they_enclose(bench, picture_view):

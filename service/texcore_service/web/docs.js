@@ -11,15 +11,19 @@ const resolved = (schema) => (schema.$ref ? { ...api.components.schemas[nameOf(s
 /** The schema, or each of its alternatives. */
 const choices = (schema) => resolved(schema).anyOf?.flatMap(choices) ?? [resolved(schema)];
 
-function typeOf(schema) {
-  const words = choices(schema).map((one) => {
-    if (one.enum || "const" in one) return (one.enum ?? [one.const]).map((value) => JSON.stringify(value)).join(" | ");
-    if (one.format === "binary" || one.contentEncoding) return "file";
-    if (one.prefixItems) return `[${one.prefixItems.map(typeOf).join(", ")}]`;
-    if (one.type === "array") return `list of ${typeOf(one.items ?? {})}`;
-    const bounds = Object.entries(BOUNDS).filter(([name]) => name in one);
-    return `${one.type ?? "JSON"} ${bounds.map(([name, sign]) => `${sign}\u00a0${one[name]}`).join(", ")}`.trim();
-  });
+/** A request says "null" by leaving the field out. */
+function typeOf(schema, inRequest = false) {
+  const words = choices(schema)
+    .filter((one) => !inRequest || one.type !== "null")
+    .map((one) => {
+      if (one.enum || "const" in one)
+        return (one.enum ?? [one.const]).map((value) => JSON.stringify(value)).join(" | ");
+      if (one.format === "binary" || one.contentEncoding) return "file";
+      if (one.prefixItems) return `[${one.prefixItems.map((item) => typeOf(item)).join(", ")}]`;
+      if (one.type === "array") return `list of ${typeOf(one.items ?? {})}`;
+      const bounds = Object.entries(BOUNDS).filter(([name]) => name in one);
+      return `${one.type ?? "JSON"} ${bounds.map(([name, sign]) => `${sign}\u00a0${one[name]}`).join(", ")}`.trim();
+    });
   return [...new Set(words)].join(" | ");
 }
 
@@ -34,16 +38,19 @@ function row(name, schema, required, description = schema.description) {
   return h(
     "div.property",
     h("dt", h("code", name), required && h("small.required", "required")),
-    h("dd", h("small.type", typeOf(schema)), h("p", prose(description), fallback), inner),
+    h("dd", h("small.type", typeOf(schema, required !== null)), h("p", prose(description), fallback), inner),
   );
 }
 
 /** Only in a request does it matter which fields are required. */
 function fields(schema, inRequest) {
+  const names = Object.keys(schema.properties);
   const required = (name) => (inRequest ? (schema.required ?? []).includes(name) : null);
   return h(
     "dl",
-    Object.entries(schema.properties).map(([name, property]) => row(name, property, required(name))),
+    names
+      .sort((one, other) => required(other) - required(one))
+      .map((name) => row(name, schema.properties[name], required(name))),
   );
 }
 
@@ -86,7 +93,7 @@ function operation({ method, path, operationId: id, summary, description, parame
 const operations = Object.entries(api.paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, rest]) => ({ method, path, ...rest })),
 );
-const groups = Map.groupBy(operations, (one) => one.tags.at(-1));
+const groups = Map.groupBy(operations, (one) => one.tags[0]);
 const section = (name, ...body) => h("section.stack", { id: name }, h("h2", sentence(name)), body);
 const INTRODUCTION =
   "If the service has a key, send `Authorization: Bearer KEY`. A file goes as a part of a form, or as base64 in JSON. " +

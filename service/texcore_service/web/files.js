@@ -26,10 +26,13 @@ export function acceptDrops(element, take) {
     element.classList.remove("dropping");
     const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
     if (!items.length) return;
-    Promise.all(items.map(dropped)).then(
-      (lists) => take(lists.flat()),
-      (error) => toast(`The folder could not be read. ${error.message}`, "bad"),
-    );
+    element.ariaBusy = "true";
+    Promise.all(items.map(dropped))
+      .finally(() => (element.ariaBusy = null))
+      .then(
+        (lists) => take(lists.flat()),
+        (error) => toast(`The folder could not be read. ${error.message}`, "bad"),
+      );
   });
   return element;
 }

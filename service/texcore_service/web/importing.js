@@ -8,9 +8,9 @@ import { tar } from "./tar.js";
 import { dialog, field, problem } from "./widgets.js";
 
 const ARCHIVE = /\.(zip|tar|tgz|tbz2?|txz|tar\.\w+)$/i;
+const NATURAL = new Intl.Collator("en", { numeric: true });
 const isLoose = (entry) => !entry.path.includes("/");
 const isArchive = (entry) => isLoose(entry) && ARCHIVE.test(entry.path);
-const warnOnLeaving = (event) => event.preventDefault();
 
 /** By database, the element that shows its latest import. It outlives the view, as an upload does. */
 const places = new Map();
@@ -31,7 +31,10 @@ export function suggestedName(entries, taken) {
   return name;
 }
 
-/** The archives to send, or null if the user backs out. Loose images have no folder to name their class. */
+/**
+ * Each archive to send, as a file or as the entries to pack. Null if the user backs out.
+ * Loose images have no folder to name their class, so the user is asked.
+ */
 export async function archivesOf(entries, currentLabel) {
   if (!entries.length) throw new Error("That folder is empty.");
   let rest = entries.filter((entry) => !isArchive(entry));
@@ -42,8 +45,8 @@ export async function archivesOf(entries, currentLabel) {
     if (label === null) return null;
     if (label) rest = rest.map(({ path, file }) => ({ path: `${label}/${path}`, file }));
   }
-  rest.sort((one, other) => one.path.localeCompare(other.path, "en", { numeric: true }));
-  return [...entries.filter(isArchive).map((entry) => entry.file), ...(rest.length ? [tar(rest)] : [])];
+  rest.sort((one, other) => NATURAL.compare(one.path, other.path));
+  return [...entries.filter(isArchive).map((entry) => entry.file), ...(rest.length ? [rest] : [])];
 }
 
 function summary({ imported, skipped, skipped_count: skips }) {
@@ -64,7 +67,10 @@ const watched = new Set();
 
 /** Shows an archive's job, unless it is on show already. Resolves to whether it was new. */
 export async function watchImport(database, job, place = importPlace(database).appendChild(h("div"))) {
-  if (watched.has(job.id)) return false;
+  if (watched.has(job.id)) {
+    place.remove();
+    return false;
+  }
   watched.add(job.id);
   try {
     conclude(place, summary(await follow(place, "Reading images", job, { whileAway: true })));
@@ -74,16 +80,28 @@ export async function watchImport(database, job, place = importPlace(database).a
   return true;
 }
 
-export async function importArchives(database, archives) {
-  const list = fill(importPlace(database));
-  for (const archive of archives) {
-    const [place, upload] = [list.appendChild(h("div")), new AbortController()];
-    const onUpload = progressBar(place, "Uploading", () => upload.abort(new Error("Cancelled.")));
+async function upload(database, source, place) {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const step = (title) => progressBar(place, title, () => controller.abort(new Error("Cancelled.")));
+  const warn = (event) => event.preventDefault();
+  addEventListener("beforeunload", warn);
+  try {
+    const archive = Array.isArray(source) ? await tar(source, step("Packing files"), signal) : source;
     const call = { path: route`/databases/${database}/archives`, form: { archive } };
-    addEventListener("beforeunload", warnOnLeaving);
+    return await json(call, { onUpload: step("Uploading"), signal });
+  } finally {
+    removeEventListener("beforeunload", warn);
+  }
+}
+
+export async function importArchives(database, archives) {
+  const list = importPlace(database);
+  for (const outcome of list.querySelectorAll(".outcome")) outcome.parentNode.remove();
+  for (const source of archives) {
+    const place = list.appendChild(h("div"));
     try {
-      const sent = json(call, { onUpload, signal: upload.signal });
-      await watchImport(database, await sent.finally(() => removeEventListener("beforeunload", warnOnLeaving)), place);
+      await watchImport(database, await upload(database, source, place), place);
     } catch (error) {
       conclude(place, problem(error));
     }

@@ -15,7 +15,7 @@ async function trainingForm(wanted) {
   if (!filled.length) return needsReferences("model", "A model learns from labelled images in a database.");
   const name = h("input", { maxlength: 100 });
   const nameAfterDatabase = () => (name.placeholder = database.value);
-  const database = h("select", { onchange: nameAfterDatabase }, options(filled, wanted));
+  const database = h("select", { onchange: nameAfterDatabase }, options(filled, wanted || filled.at(-1)));
   const seed = h("input", { type: "number", min: 0, value: 0, required: true });
   const seedField = field("Seed", seed, "The same images, settings and seed give the same model.");
   const settings = h("div");

@@ -49,6 +49,8 @@ export class Overlay {
       return;
     }
     const shown = new Set(classes.map(({ colour }) => pixelOf(colour)));
+    // Between two classes on show, only one draws the line, unless the canvas is finer than the image.
+    const edge = (label, other) => other !== label && (this.#scale > 1 || other < label || !shown.has(other));
     const painted = new ImageData(width, height);
     const pixels = new Uint32Array(painted.data.buffer);
     const alpha = Math.round(opacity * 255) << 24;
@@ -56,8 +58,8 @@ export class Overlay {
       for (let x = 0; x < width; x++, at++) {
         const label = labels[at];
         if (!shown.has(label)) continue;
-        const across = (x > 0 && labels[at - 1] !== label) || (x < width - 1 && labels[at + 1] !== label);
-        const down = (y > 0 && labels[at - width] !== label) || (y < height - 1 && labels[at + width] !== label);
+        const across = (x > 0 && edge(label, labels[at - 1])) || (x < width - 1 && edge(label, labels[at + 1]));
+        const down = (y > 0 && edge(label, labels[at - width])) || (y < height - 1 && edge(label, labels[at + width]));
         pixels[at] = outlines && (across || down) ? WHITE : (label & 0xffffff) | alpha;
       }
     }

@@ -9,7 +9,7 @@ import { openDemo, openFile, openReference } from "./opening.js";
 import { Overlay } from "./overlay.js";
 import { segmentPanel } from "./segmenting.js";
 import { createStage } from "./stage.js";
-import { action, empty, field, options, toast } from "./widgets.js";
+import { action, clearToast, empty, field, options, toast } from "./widgets.js";
 
 const DEMO_SHAPE = [
   [28, 34],
@@ -40,7 +40,7 @@ const panels = { Classify: classifyPanel(query), Segment: segmentPanel(query, ov
 const tabs = Object.keys(panels).map((name) => h("button", { onclick: () => showPanel(name) }, name));
 const modelChoice = h("select", { onchange: () => useModel(modelChoice.value) });
 const [title, note] = [h("h1"), h("small")];
-const clear = action("Clear the shape", () => sketch.set(null), "quiet");
+const clear = action("Clear the shape", () => startFrom(null), "quiet");
 const take = ([{ file }]) => open(openFile(file));
 
 const inspector = h(
@@ -64,6 +64,11 @@ function update() {
   if (query.picture) for (const panel of Object.values(panels)) panel.update();
 }
 
+function startFrom(shape) {
+  sketch.set(shape);
+  viewer.element.focus({ preventScroll: true });
+}
+
 function chooseModel(name) {
   query.model = models.find((model) => model.model === name) ?? models[0];
   fill(
@@ -83,6 +88,7 @@ function useModel(name) {
 /** If several pictures are asked for at once, the last one wins. */
 async function open(promised, shape = null) {
   opening = promised;
+  clearToast();
   root.ariaBusy = "true";
   const picture = await promised.catch((error) => toast(error.message, "bad"));
   if (opening !== promised) return;
@@ -94,7 +100,7 @@ async function open(promised, shape = null) {
   if (bench.parentNode !== root) fill(root, bench);
   viewer.show(picture.size, picture.image, overlay.element);
   sketch.cursor = null;
-  sketch.set(shape);
+  startFrom(shape);
 }
 
 function welcome() {
@@ -123,7 +129,7 @@ async function beforeAnyModel() {
   const text = "Add a folder of labelled photos, train a model on them, then draw on any picture to name its textures.";
   if (!(await all("/databases")).some((database) => database.image_count)) return needsReferences("picture", text);
   const button = h("a.button.primary", { href: link("models", { train: "" }) }, "Train a model");
-  return empty("model", "Now train a model", "Your references are in. A model learns to tell them apart.", button);
+  return empty("model", "Now train a model", "A model learns to tell your references apart.", button);
 }
 
 export async function pictureView({ model, database, id }) {

@@ -14,7 +14,7 @@ const PAGE_SIZE = 60;
 const LAYOUT = "fabrics/\n  linen/\n    a.png\n    b.tif\n  wool/\n    c.jpg\n    c.mask.png";
 
 const imagesPath = (database) => route`/databases/${database}/images`;
-const refreshIfShown = (database) => importPlace(database).isConnected && refresh();
+const refreshIfShown = () => /^#references(?!\?new)/.test(location.hash) && refresh();
 
 /** `destination` gives the database's name, and is asked only once there is something to send. */
 function taker(destination, label) {
@@ -24,7 +24,7 @@ function taker(destination, label) {
       if (!archives) return;
       const database = await destination(entries);
       await importArchives(database, archives);
-      refreshIfShown(database);
+      refreshIfShown();
     } catch (error) {
       toast(error.message, "bad");
     }
@@ -116,7 +116,7 @@ async function oneDatabase(name, query) {
   const path = route`/databases/${name}`;
   const [database, jobs] = await Promise.all([json(path), activeJobs("archive")]);
   for (const job of jobs.filter((job) => job.subject === name)) {
-    watchImport(name, job).then((watched) => watched && refreshIfShown(name));
+    watchImport(name, job).then((watched) => watched && refreshIfShown());
   }
   const forget = () => remove(path).then(() => fill(importPlace(name)));
   const take = taker(() => name, query.label);

@@ -30,12 +30,12 @@ function control(schema, several) {
     return [box, () => box.checked];
   }
   if (schema.enum) {
-    const choices = [...(start === null ? [["", "Automatic"]] : []), ...schema.enum];
+    const choices = [...(start === null ? [["", "Not set"]] : []), ...schema.enum];
     const select = h("select", options(choices, start));
     return [select, () => schema.enum.find((choice) => String(choice) === select.value)];
   }
   const list = schema.type === "array";
-  const input = h("input", { placeholder: "Automatic", spellcheck: "false" });
+  const input = h("input", { placeholder: "Not set", spellcheck: "false" });
   if (start !== null) input.placeholder = input.value = list ? start.map(written).join(", ") : written(start);
   const numeric = schema.type === "integer" || schema.type === "number";
   if (numeric && !several) {

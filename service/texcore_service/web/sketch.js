@@ -2,7 +2,7 @@
 
 import { fill, svg } from "./dom.js";
 
-const GRAB_PIXELS = 10;
+const GRAB_PIXELS = matchMedia("(pointer: coarse)").matches ? 20 : 10;
 export const distance = ([x, y], [u, v]) => Math.hypot(x - u, y - v);
 const corners = ([[x, y], [u, v]]) => [
   [x, y],

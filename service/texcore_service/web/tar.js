@@ -1,6 +1,7 @@
 // A tar archive of files. The Blob refers to the files on disk, so its size costs no memory.
 
 const BLOCK = 512;
+const FILES_AT_ONCE = 100;
 const LARGEST_PLAIN_SIZE = 8 ** 11 - 1;
 const encoder = new TextEncoder();
 const octal = (number, digits) => number.toString(8).padStart(digits, "0");
@@ -24,12 +25,21 @@ function record(name, value) {
   return `${bytes + String(bytes + String(bytes).length).length}${rest}`;
 }
 
-/** `entries` are `{ path, file }`. Each path goes in a pax header, which takes any length and alphabet. */
-export function tar(entries) {
-  const parts = entries.flatMap(({ path, file }) => {
-    const pax = encoder.encode(record("path", path) + record("size", file.size));
-    const plain = header("0", Math.min(file.size, LARGEST_PLAIN_SIZE));
-    return [header("x", pax.length), pax, padding(pax.length), plain, file, padding(file.size)];
-  });
+/** The path goes in a pax header, which takes any length and alphabet. */
+function member({ path, file }) {
+  const pax = encoder.encode(record("path", path) + record("size", file.size));
+  const plain = header("0", Math.min(file.size, LARGEST_PLAIN_SIZE));
+  return [header("x", pax.length), pax, padding(pax.length), plain, file, padding(file.size)];
+}
+
+/** Looking at a file blocks the page, so this takes a few at a time. `progress` is told the share done. */
+export async function tar(entries, progress, signal) {
+  const parts = [];
+  for (let done = 0; done < entries.length; done += FILES_AT_ONCE) {
+    signal.throwIfAborted();
+    progress(done / entries.length);
+    parts.push(new Blob(entries.slice(done, done + FILES_AT_ONCE).flatMap(member)));
+    await parts.at(-1).slice(0, 1).arrayBuffer(); // lets the page draw; a timer would crawl in a hidden tab
+  }
   return new File([...parts, new Uint8Array(2 * BLOCK)], "folder.tar");
 }

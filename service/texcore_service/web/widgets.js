@@ -6,9 +6,12 @@ import { icon } from "./icons.js";
 export const problem = (error) => h("p.notice.bad", { role: "alert" }, prose(error.message));
 export const warnings = (texts) => texts.map((text) => h("p.notice", prose(text)));
 
+export const clearToast = () => fill(document.querySelector("#toasts"));
+addEventListener("hashchange", clearToast);
+
 export function toast(text, kind = "plain") {
   const element = h(`p.toast.${kind}`, prose(text));
-  document.querySelector("#toasts").append(element);
+  clearToast().append(element);
   setTimeout(() => element.remove(), kind === "bad" ? 10000 : 3500);
 }
 
