@@ -31,6 +31,8 @@ PIXELS_IN_CACHE = 128
 
 def convolve(source: Floats, weights: Floats, bias: Floats, *, stride: int = 1, rectify: bool = True) -> Floats:
     """A new map. With a stride, the source is a picture whose frame is `(side - stride) / 2` wide."""
+    assert weights.shape[1:] == (len(weights), source.shape[2], len(bias)), "kernels check no bounds"
+    assert len(bias) % 32 == 0
     pixels, taps, shape = _windows(source.shape, len(weights), stride)
     result = np.empty((*shape, len(bias)), np.float32)
     result[1] = bias

@@ -14,7 +14,7 @@ from texcore.params import Params
 from texcore.region import Region
 from texcore.segmentation.descent import Descent
 from texcore.segmentation.mosaics import Mosaic, Palette
-from texcore.segmentation.novelty import fit_novelty
+from texcore.segmentation.novelty import fit_novelty, strangeness
 from texcore.segmentation.reading import Reading
 from texcore.stages import Progress, portion
 
@@ -93,9 +93,13 @@ class _LearnedSegmenter:
         return MARGIN
 
     def segment(self, region: Region, params: SegmentParams, progress: Progress) -> PixelLabels:
-        reading = Reading.of(self.layers, region.values().transpose(2, 0, 1), region.mask)
-        found = reading.labelled(self.weight * params.smoothness, portion(progress, 0.3, 0.9))
+        values, share = region.values().transpose(2, 0, 1), 0.5 if params.reject_unknown else 1
+        reading = Reading.of(self.layers, values, region.mask)
+        found = reading.labelled(self.weight * params.smoothness, portion(progress, 0, share))
         if not params.reject_unknown:
             return found
-        known = reading.doubting(found.labels, self.balls).labelled(UNKNOWN_WEIGHT * params.smoothness).labels == 1
+        doubts = reading.doubting(
+            strangeness(self.layers, self.balls, values, found.labels, portion(progress, share, 1))
+        )
+        known = doubts.labelled(UNKNOWN_WEIGHT * params.smoothness).labels == 1
         return PixelLabels(found.labels * known, found.confidence * known)

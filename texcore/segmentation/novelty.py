@@ -1,70 +1,83 @@
-"""How unlike its class a place is: a Mahalanobis distance of the network's features (Defard et al., 2021)."""
+"""How unlike its class a place is: a Mahalanobis distance of the network's features (Defard et al., 2021).
+
+Each class's pixels are shown to the network alone, or every boundary between known classes would look strange.
+Features still change near the edge of a mask, so that zone has statistics of its own.
+"""
 
 import numpy as np
 from scipy import ndimage
 
 from texcore.arrays import Array, Arrays, Floats, Mask
+from texcore.holdout import random_shape
 from texcore.parallel import spread
+from texcore.region import Box
 from texcore.segmentation.mosaics import Palette
-from texcore.segmentation.unet import HEADS, Pass, picture
+from texcore.segmentation.unet import GRID, HEADS, Pass, picture
 from texcore.stages import Progress
 
-MAPS = ("near", "far")
 CELL = HEADS["near"]
-SWATCH_SIDE = 96
+EDGE_CELLS = 3
+SWATCH_SIDE = 80
 USUAL_SHARE = 0.95
-MIXED_CELLS = 4
-"""How far from a boundary between classes the features of both are mixed."""
+LEAST_SAMPLES = 32
 
 
 def fit_novelty(layers: Arrays, palette: Palette, swatches: int, seed: int, progress: Progress) -> Array:
-    """For each class and map, a mean and a matrix that take most of its `swatches` pictures inside a unit ball."""
+    """Balls by class, zone and map, each of which holds most features of `swatches` pictures; at least 3."""
 
-    def fit_class(index: int) -> list[Array]:
+    def fit_class(index: int) -> list[list[Array]]:
         progress(index / len(palette.classes))
-        rng, rows = np.random.default_rng([seed, index]), []
-        for _ in range(swatches):
+        rng, found = np.random.default_rng([seed, index]), []
+        for number in range(swatches):
             swatch = palette.swatch(SWATCH_SIDE, index, rng)
-            inside = _touched(swatch.mask)
-            rows.append([found[inside] for found in features(Pass(layers, picture(swatch.values, swatch.mask)))])
-        return [_ball(list(samples)) for samples in zip(*rows, strict=True)]
+            shape = random_shape(rng.uniform(8, 50), rng)[:SWATCH_SIDE, :SWATCH_SIDE]
+            mask = swatch.mask & np.pad(shape, [(0, SWATCH_SIDE - n) for n in shape.shape])
+            found.append(_features(layers, swatch.values, mask if number % 2 and mask.any() else swatch.mask))
+        checked = np.concatenate([np.full(len(edge), n % 3 == 2) for n, (_, edge, _) in enumerate(found)])
+        edge, rows = np.concatenate([f[1] for f in found]), np.concatenate([f[2] for f in found], axis=1)
+        zones = [z | (min(np.sum(z & checked), np.sum(z & ~checked)) < LEAST_SAMPLES) for z in (~edge, edge)]
+        return [[_ball(part[zone & ~checked], part[zone & checked]) for part in rows] for zone in zones]
 
-    balls = np.zeros(
-        (len(layers["near/bias"]), len(MAPS), layers["near"].shape[2] + 1, layers["near"].shape[2]), np.float16
-    )
-    balls[palette.classes] = spread(fit_class, range(len(palette.classes)))
+    fitted = np.array(spread(fit_class, range(len(palette.classes))), np.float16)
+    balls = np.zeros((len(layers["near/bias"]), *fitted.shape[1:]), np.float16)
+    balls[palette.classes] = fitted
     return balls
 
 
-def features(run: Pass) -> list[Floats]:
-    """One (rows, columns, channels) array for each of `MAPS`, in cells of `CELL` pixels."""
-    near, far = (run.maps[name].values[1:-1, 1:-1] for name in MAPS)
-    return [ndimage.uniform_filter(near, (3, 3, 1), mode="nearest"), far.repeat(2, axis=0).repeat(2, axis=1)]
-
-
-def strangeness(balls: Array, maps: list[Floats], labels: Array) -> Floats:
-    """The log of each cell's squared distance from the class that `labels` gives it: under 0 for most usual cells.
-
-    Between usual cells of two classes, features are a mixture of both, so they count as usual too.
-    """
-    result, side = np.zeros(labels.shape, np.float32), 2 * MIXED_CELLS + 1
+def strangeness(layers: Arrays, balls: Array, values: Floats, labels: Array, progress: Progress) -> Floats:
+    """For cells of `CELL` pixels, the log of the squared distance from their class: under 0 for most usual ones."""
+    padding = [(0, -n % GRID) for n in labels.shape]
+    values, labels = np.pad(values, [(0, 0), *padding]), np.pad(labels, padding)
+    result = np.full((labels.shape[0] // CELL, labels.shape[1] // CELL), -np.inf, np.float32)
     for label in np.unique(labels[labels > 0]):
-        members = labels == label
-        pairs = zip(maps, balls[label - 1].astype(np.float32), strict=True)
-        result[members] = np.mean([np.log(_distances(rows[members], ball)) for rows, ball in pairs], axis=0)
-    usual = (ndimage.uniform_filter(result, 3) < 0) & (labels > 0)
-    highest = ndimage.maximum_filter(np.where(usual, labels, 0), side)
-    lowest = ndimage.minimum_filter(np.where(usual, labels, labels.max()), side)
-    return np.minimum(result, 0, out=result, where=highest > lowest)
+        progress(label / len(balls))
+        x, y, width, height = Box.around(labels == label)
+        rows, columns = (slice(a - a % GRID, b + -b % GRID) for a, b in ((y, y + height), (x, x + width)))
+        inside, edge, features = _features(layers, values[:, rows, columns], labels[rows, columns] == label)
+        found = np.zeros(len(edge), np.float32)
+        for zone, zone_balls in zip((~edge, edge), balls[label - 1].astype(np.float32), strict=True):
+            for part, ball in zip(features, zone_balls, strict=True):
+                found[zone] += np.log(_distances(part[zone], ball)) / len(features)
+        target = result[rows.start // CELL : rows.stop // CELL, columns.start // CELL : columns.stop // CELL]
+        target[inside] = np.maximum(target[inside], found)
+    return result
 
 
-def _touched(mask: Mask) -> Mask:
-    return np.asarray(mask.reshape(len(mask) // CELL, CELL, -1, CELL).any(axis=(1, 3)))
+def _features(layers: Arrays, values: Floats, mask: Mask) -> tuple[Mask, Mask, Floats]:
+    """The cells that the mask touches, which of those are near its edge, and their (maps, cells, channels)."""
+    maps = Pass(layers, picture(np.pad(values * mask, [(0, 0), (GRID, GRID), (GRID, GRID)]), np.pad(mask, GRID))).maps
+    near, far = (maps[name].values[1:-1, 1:-1] for name in ("near", "far"))
+    planes = (ndimage.uniform_filter(near, (3, 3, 1)), far.repeat(2, axis=0).repeat(2, axis=1))
+    cells, rim = mask.reshape(len(mask) // CELL, CELL, -1, CELL), GRID // CELL
+    inside, deep = (
+        cells.any(axis=(1, 3)),
+        ndimage.minimum_filter(cells.all(axis=(1, 3)), 2 * EDGE_CELLS + 1, mode="constant"),
+    )
+    return inside, ~deep[inside], np.stack([plane[rim:-rim, rim:-rim][inside] for plane in planes])
 
 
-def _ball(samples: list[Floats]) -> Array:
+def _ball(fitted: Floats, checked: Floats) -> Array:
     """A matrix over a mean. Its scale is set on samples that its shape was not fitted to."""
-    checked, fitted = np.concatenate(samples[2::3]), np.concatenate(samples[::3] + samples[1::3])
     mean = fitted.mean(axis=0)
     scatter = ((fitted - mean).T @ (fitted - mean)).astype(float) / len(fitted)
     scatter += np.eye(len(mean)) * ((0.01 + 100 / len(fitted)) * scatter.diagonal().mean() + 1e-4)

@@ -9,7 +9,6 @@ from texcore.arrays import Array, Arrays, Floats, Mask
 from texcore.kernels import kernel
 from texcore.methods.protocol import PixelLabels
 from texcore.segmentation.mincut import STEPS
-from texcore.segmentation.novelty import CELL, features, strangeness
 from texcore.segmentation.potts import minimise
 from texcore.segmentation.smoothing import gaussian_labels
 from texcore.segmentation.unet import GRID, Pass, head_scores, picture
@@ -20,7 +19,7 @@ SUREST_EDGE = 3.0
 SEED_SIGMAS = (1.0, 6.0)
 LOYALTY = 4.0
 """How much a pixel prefers the labels of the cells nearest to it, against their costs."""
-STRANGE = 0.2
+STRANGE = 0.05
 """The `strangeness` past which pixels lean towards unknown."""
 
 
@@ -34,16 +33,15 @@ class Reading:
     """(classes, rows, columns): negative log probabilities."""
     edges: Floats
     """(4, rows, columns): from 0 across a certain boundary to 1 where there is surely none."""
-    run: Pass
 
     @classmethod
     def of(cls, layers: Arrays, values: Floats, mask: Mask) -> Self:
         padding = [(0, -n % GRID) for n in mask.shape]
         padded = np.pad(mask, padding)
-        run = Pass(layers, picture(np.pad(values, [(0, 0), *padding]), padded))
+        maps = Pass(layers, picture(np.pad(values, [(0, 0), *padding]), padded)).maps
 
         def scores(head: str) -> Floats:
-            source = run.maps[head].values[1:-1, 1:-1]
+            source = maps[head].values[1:-1, 1:-1]
             return head_scores(layers, head, source.reshape(-1, source.shape[2])).reshape(-1, *source.shape[:2])
 
         inside = padded[::2] | padded[1::2]
@@ -56,12 +54,11 @@ class Reading:
         costs += np.log(sum(np.exp(-plane) for plane in costs))
         np.minimum(costs, GREATEST_COST, out=costs)
         edges = np.log1p(np.exp(-boundaries.clip(-SUREST_EDGE, 30))) / SUREST_EDGE
-        return cls(mask, inside, costs, edges, run)
+        return cls(mask, inside, costs, edges)
 
-    def doubting(self, labels: Array, balls: Array) -> Self:
-        """The same picture as two classes: pixels like the class in their `labels`, and pixels unlike it."""
-        labels = np.pad(labels, [(0, -n % GRID) for n in labels.shape])[CELL // 2 :: CELL, CELL // 2 :: CELL]
-        excess = (strangeness(balls, features(self.run), labels) - np.float32(STRANGE)).clip(-1, 1)
+    def doubting(self, strangeness: Floats) -> Self:
+        """The same picture as two classes: pixels like their own class, and pixels unlike it."""
+        excess = (strangeness - np.float32(STRANGE)).clip(-1, 1)
         excess = excess.repeat(2, axis=0).repeat(2, axis=1)
         return replace(self, costs=np.stack([excess.clip(0), (-excess).clip(0)]))
 
