@@ -27,7 +27,7 @@ HOLDING_SHARE = 0.5
 """The share of training after which smoothness is chosen, and the pixels held out for that join the rest."""
 UNKNOWN_WEIGHT = 2.0
 TRIAL_SIDE = 192
-WEIGHTS = (16.0, 32.0, 64.0)
+WEIGHTS = (20.0, 40.0, 80.0)
 
 
 class SegmentParams(Params):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.holdout import random_shape
@@ -27,6 +28,9 @@ WARPED_SHARE = 0.35
 TURN, SHEAR, ZOOM = 0.06, 0.04, 0.1
 CONTRAST, GAIN, TINT, SHARPENING = 0.15, 0.12, 0.02, 0.07
 RELIT_SHARE = 0.3
+BLURRED_SHARE = 0.12
+FADED_SHARE = 0.12
+FADED_CLASSES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +69,8 @@ class Palette:
         """Cells take the classes at the places `order` in `classes`, in turn and round again."""
         cells, count = _layout(side, int(rng.integers(LAYOUTS)))
         cells = np.rot90(cells if rng.random() < 0.5 else cells.T, int(rng.integers(4))).astype(np.intp, order="C")
+        if rng.random() < FADED_SHARE:
+            return self._faded(cells % FADED_CLASSES, np.resize(order, FADED_CLASSES), rng)
         whole = self._painted(cells, np.resize(order, count), rng)
         kept = whole.mask & (cells != rng.integers(count))
         if rng.random() < MASKED_SHARE and 2 * np.count_nonzero(kept) > kept.size:
@@ -74,6 +80,18 @@ class Palette:
     def swatch(self, side: int, index: int, rng: np.random.Generator) -> Mosaic:
         """One cell, of the class at that place in `classes`."""
         return self._painted(np.zeros((side, side), np.intp), np.array([index]), rng)
+
+    def _faded(self, cells: Array, chosen: Array, rng: np.random.Generator) -> Mosaic:
+        """Classes that fade into each other, as they do in photographs, where no cut gives a boundary away."""
+        swatches, sigma = [self.swatch(len(cells), index, rng) for index in chosen], rng.uniform(0.6, 3)
+        owned, masks = cells == np.arange(len(chosen))[:, None, None], np.array([swatch.mask for swatch in swatches])
+        shares, mask = (
+            ndimage.gaussian_filter(owned.astype(np.float32), (0, sigma, sigma)) * masks,
+            (owned & masks).any(axis=0),
+        )
+        shares *= mask / np.maximum(shares.sum(axis=0), np.float32(1e-6))
+        values = np.einsum("nyx,ncyx->cyx", shares, np.array([swatch.values for swatch in swatches]))
+        return Mosaic(values, mask, self.classes[chosen][cells])
 
     def _painted(self, cells: Array, chosen: Array, rng: np.random.Generator) -> Mosaic:
         values = self._filled(cells, chosen, rng)
@@ -161,7 +179,7 @@ def _distortions(count: int, turning: bool, rng: np.random.Generator) -> Array:
 
 
 def _relit(values: Floats, mask: Mask, cells: Array, count: int, rng: np.random.Generator) -> Floats:
-    """Each cell with its own contrast, gain, tint and sharpness; at times, the whole with another gain and gamma."""
+    """Each cell with its own contrast, gain, tint and sharpness; at times, the whole blurred or under other light."""
 
     def noise(spread: float, planes: int = 1) -> Floats:
         return rng.normal(0, spread, (planes, count)).astype(np.float32)
@@ -170,6 +188,10 @@ def _relit(values: Floats, mask: Mask, cells: Array, count: int, rng: np.random.
     means = np.array([np.bincount(cells.ravel(), plane.ravel(), count) / areas for plane in values], np.float32)
     contrast, gain = np.exp(noise(CONTRAST)), np.exp(noise(GAIN) + noise(TINT, len(values)))
     values = _adjusted(values, cells, noise(SHARPENING)[0], contrast * gain, means * (1 - contrast) * gain)
+    if rng.random() < BLURRED_SHARE:
+        sigma = rng.uniform(0.4, 0.9)
+        share = ndimage.gaussian_filter(mask.astype(np.float32), sigma)
+        values = ndimage.gaussian_filter(values * mask, (0, sigma, sigma)) / np.maximum(share, np.float32(1e-6))
     if rng.random() < RELIT_SHARE:
         gamma, light = np.exp(rng.normal([0, -0.05], 0.15)).astype(np.float32)
         values = values**gamma * light
