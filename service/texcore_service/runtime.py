@@ -11,6 +11,7 @@ from texcore_service.child import Child
 from texcore_service.settings import Settings
 from texcore_service.store import OUTAGES, Store, garbage, jobs, log_outage, tasks
 from texcore_service.store.cache import ModelCache
+from texcore_service.store.captions import Captions
 from texcore_service.store.sql import Row
 
 log = structlog.get_logger()
@@ -26,6 +27,7 @@ class Runtime:
         self.settings = settings
         self.store = Store(settings)
         self.models = ModelCache(self.store)
+        self.captions = Captions(self.store)
         self.ready = threading.Event()
         self.closing = threading.Event()
         self._reclaim_after = 0.0

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-import sqlalchemy as sa
-
 from texcore.arrays import Floats
 from texcore.region import Region
 from texcore.retrieval.filters import Filter
@@ -14,11 +12,6 @@ from texcore_service.replies import ClassProbability, Match, RegionAnswer
 from texcore_service.runtime import Runtime
 from texcore_service.store import jobs, versions
 from texcore_service.store.sql import Row
-from texcore_service.store.tables import images
-
-_DETAILS = sa.select(images.c.key, images.c.id, images.c.label, images.c["metadata"]).where(
-    images.c.key.in_(sa.bindparam("keys", expanding=True))
-)
 
 
 @dataclass(frozen=True)
@@ -58,22 +51,22 @@ class Search:
             hits = self._loaded.index(version).search(
                 descriptor, wanted.top_k, where=wanted.where, min_score=wanted.min_score, exclude=wanted.exclude
             )
+            captions = self._runtime.captions.of([hit.key for hit in hits])
+            if len(captions) == len(hits):
+                break
+            # A hit has just been deleted or replaced: catch up, and rank again.
             with self._runtime.store.read() as connection:
-                rows = {row.key: row for row in connection.execute(_DETAILS, {"keys": [hit.key for hit in hits]})}
-                if len(rows) == len(hits):
-                    break
-                # A hit has just been deleted or replaced: catch up, and rank again.
                 version = versions.get(connection, versions.title(version))
-                if version.database is None:
-                    return []
+            if version.database is None:
+                return []
         return [
             Match(
-                id=(row := rows[hit.key]).id,
-                label=row.label,
+                id=(caption := captions[hit.key]).id,
+                label=caption.label,
                 score=hit.score,
-                metadata=row.metadata,
+                metadata=caption.metadata,
                 bbox=hit.box,
-                thumbnail=thumbnail_path(version.database, row.id, hit.box),
+                thumbnail=thumbnail_path(version.database, caption.id, hit.box),
             )
             for hit in hits
         ]

@@ -24,6 +24,7 @@ from texcore_worker.assignment import Assignment, Plan
 
 BATCH = 16
 MOST_PARTS = 32
+LEAST_A_PART = 4
 
 
 def plan_training(assignment: Assignment) -> Plan:
@@ -89,7 +90,7 @@ def _publishing(
 def _describing(assignment: Assignment, **which: object) -> Stage:
     """Each part takes the undescribed images whose keys leave its remainder."""
     image_count = len(assignment.snapshot()[1])
-    parts = min(MOST_PARTS, math.ceil(image_count / BATCH) or 1)
+    parts = min(MOST_PARTS, math.ceil(image_count / LEAST_A_PART) or 1)
 
     def run(part: int, outputs: Outputs, progress: Progress) -> bytes:
         with assignment.store.read() as connection:
