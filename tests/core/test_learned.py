@@ -101,6 +101,12 @@ def test_a_speck_is_refused_but_a_line_and_a_huge_region_are_answered(model):
     assert model.classify(Region.of(np.tile(texture("coarse", 1), (20, 30)))).label == "coarse"
 
 
+def test_a_class_with_small_references_is_still_found_in_a_large_region():
+    sides = {"fine": 24, "coarse": 160, "streaked": 160}
+    model = train_recogniser([Reference.of(name, name, texture(name, 0, side)) for name, side in sides.items()])
+    assert accuracy(model, radius=50) >= 0.95
+
+
 def test_rotation_invariance_is_an_option():
     model = train_recogniser(references(), {"rotation_invariant": True})
     for angle in (35, 90):

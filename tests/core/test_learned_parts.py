@@ -153,9 +153,9 @@ def test_the_descriptor_ignores_what_varies_within_a_source(sources):
         )
 
     origins = np.arange(1200) % sources
-    (projection,) = Atlas(
-        [crops(origins)], np.ones(200, np.float32), [origins], np.full(sources, UNLABELLED)
-    ).projections()
+    projection = Atlas([crops(origins)], np.ones(200, np.float32), [origins], np.full(sources, UNLABELLED)).projection(
+        0
+    )
     queries, references = (projection.describe(crops(np.arange(sources))) for _ in range(2))
     assert queries.shape == (sources, LENGTH)
     np.testing.assert_allclose(queries, unit(queries), atol=1e-6)

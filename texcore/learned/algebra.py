@@ -34,7 +34,7 @@ def squared_distances(rows: Floats, others: Floats) -> Floats:
     return distances.clip(0, 30, out=distances)
 
 
-def solve_ridge(gram: Floats, targets: Floats, ridge: float) -> Floats:
+def solve_ridge(gram: Array, targets: Array, ridge: float) -> Floats:
     """(gram + ridge I)⁻¹ targets. It overwrites `gram`."""
     gram.flat[:: len(gram) + 1] += ridge
     factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)

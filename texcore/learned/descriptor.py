@@ -13,7 +13,6 @@ import scipy.sparse
 from texcore.arrays import Array, Floats
 from texcore.learned.algebra import class_means, principal_axes, solve_ridge, unit
 from texcore.learned.sources import UNLABELLED
-from texcore.parallel import spread
 
 LENGTH = 128
 SHRINKAGE = 0.3
@@ -59,13 +58,7 @@ class Atlas:
         self.places = np.zeros((len(labels), places.shape[1]), np.float32)
         self.places[self._seen] = _drawn_together(places, labels[self._seen])
 
-    def projections(self) -> list[Projection]:
-        return spread(self._projection, range(len(self._features)))
-
-    def _standard(self, size: int) -> Floats:
-        return (self._features[size] - self._centres[size]) * self._gains[size]
-
-    def _projection(self, size: int) -> Projection:
+    def projection(self, size: int) -> Projection:
         placed = np.isin(self._origins[size], self._seen)
         rows, targets = self._standard(size)[placed], self.places[self._origins[size][placed]]
         weights = solve_ridge(rows.T @ rows / len(rows), rows.T @ targets / len(rows), LINEAR_RIDGE)
@@ -75,6 +68,10 @@ class Atlas:
         misses[:, : targets.shape[1]] = targets[:MOST_EXEMPLARS] - exemplars[:, : targets.shape[1]]
         corrections = solve_ridge(_likeness(exemplars, exemplars), misses, KERNEL_RIDGE)
         return Projection(self._centres[size], weights * self._gains[size][:, None], exemplars, corrections)
+
+    def _standard(self, size: int) -> Floats:
+        rows: Floats = (self._features[size] - self._centres[size]) * self._gains[size]
+        return rows
 
 
 def clusters(places: Floats, count: int, rng: np.random.Generator) -> Array:

@@ -79,7 +79,7 @@ class Dinov2:
         self._run = graph.compile(inputs, [graph("Concat", *states, axis=0)])
         side = round(len(arrays["positions"]) ** 0.5)
         grid = np.ascontiguousarray(arrays["positions"].T, np.float32).reshape(WIDTH, side, side)
-        self._positions = functools.lru_cache(256)(lambda *shape: resize(grid, *shape).reshape(WIDTH, -1).T.copy())
+        self._positions = functools.lru_cache(128)(lambda *shape: resize(grid, *shape).reshape(WIDTH, -1).T.copy())
 
     def features(self, cuts: Floats, zoom: float) -> Floats:
         """For each cut, each pooled layer's standardised tokens averaged under the mask, and the last class token."""

@@ -67,8 +67,7 @@ def fit_recogniser(data: TrainingSet[Any], progress: Progress, *, pretrained: bo
     after = _with_network(final, described, samples, portion(progress, 0.85, 0.89))
 
     arrays = nest("network", final.arrays()) | nest("dinov2", weights)
-    for size, projection in enumerate(_atlas(after, samples).projections()):
-        arrays |= nest(f"projections/{size}", asdict(projection))
+    arrays |= _projections(_atlas(after, samples), len(after), portion(progress, 0.89, 0.93))
     return arrays | (_heads(trial, before, after, samples, portion(progress, 0.93, 1)) if class_count else {})
 
 
@@ -97,8 +96,9 @@ def _beside_backbone(
         advance(1, number / len(samples.batches))
         return samples.measure(lambda cuts, size: backbone.features(cuts, size.zoom), samples.batches[number])
 
-    jobs: list[Callable[[], Any]] = [partial(describe, number) for number in range(len(samples.batches))]
-    network, *described = spread(lambda job: job(), [partial(train, partial(advance, 0)), *jobs])
+    jobs: list[Callable[[], Any]] = [partial(train, partial(advance, 0))]
+    jobs += [partial(describe, number) for number in range(len(samples.batches))]
+    network, *described = spread(lambda job: job(), jobs)
     return network, [[rows] for rows in samples.by_size(described)]
 
 
@@ -114,12 +114,20 @@ def _atlas(features: Blocks, samples: Samples) -> Atlas:
     return Atlas(joined, emphasis, samples.origins, samples.sources.labels)
 
 
+def _projections(atlas: Atlas, sizes: int, progress: Progress) -> Arrays:
+    def fit(size: int) -> Arrays:
+        progress(size / sizes)
+        return nest(f"projections/{size}", asdict(atlas.projection(size)))
+
+    return {name: array for arrays in spread(fit, range(sizes)) for name, array in arrays.items()}
+
+
 def _heads(trial: Network, before: Blocks, after: Blocks, samples: Samples, progress: Progress) -> Arrays:
     """The final heads, and the trials of heads that saw nothing held out."""
-    sources, class_count = samples.sources, int(samples.sources.labels.max()) + 1
+    sources, class_count = samples.sources, samples.sources.class_count
 
     def area(cuts: Floats, size: Size) -> Array:
-        return np.count_nonzero(~np.isnan(cuts[:, 0]), axis=(1, 2))
+        return np.asarray(np.count_nonzero(~np.isnan(cuts[:, 0]), axis=(1, 2)))
 
     areas = samples.measure_all(area, portion(progress, 0, 0.1))
 

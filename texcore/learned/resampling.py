@@ -43,4 +43,4 @@ def _cubic(old: int, new: int) -> Floats:
 @functools.lru_cache(1024)
 def _overlaps(old: int, new: int) -> Floats:
     before = (np.linspace(0, old, new + 1)[:, None] - np.arange(old)).clip(0, 1)
-    return (np.diff(before, axis=0) * new / old).astype(np.float32)
+    return np.asarray(np.diff(before, axis=0) * new / old, np.float32)

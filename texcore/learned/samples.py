@@ -16,6 +16,8 @@ from texcore.stages import Progress
 
 REGIONS_A_BATCH = 16
 LEAST_A_CLASS = 6
+MOST_COVERED = 1600
+"""Up to this many labelled sources, every size has at least as many regions as there are sources."""
 LEAST_A_SIZE = 64
 """Labelled regions: a quarter of them are enough trials to calibrate on."""
 RADIUS_FACTORS = (1.0, 0.87, 1.15, 1.3, 0.76)
@@ -35,14 +37,12 @@ class Samples:
 
     @classmethod
     def plan(cls, sources: Sources, effort: float, rng: np.random.Generator) -> Self:
-        """For every size that the sources can fill. The largest is costly, and is kept for classes of many pictures."""
-        class_count, unlabelled = int(sources.labels.max()) + 1, np.count_nonzero(sources.labels == UNLABELLED)
-        usable = len(SIZES) if 0 < 4 * class_count <= len(sources.labels) - unlabelled else len(SIZES) - 1
-        sizes = SIZES[: size_of(float(np.median(sources.areas[~sources.held])), usable) + 1]
-        floor = LEAST_A_SIZE * (2 if class_count and unlabelled else 1)
+        unlabelled = int(np.count_nonzero(sources.labels == UNLABELLED))
+        labelled = max(LEAST_A_CLASS * sources.class_count, min(len(sources.labels) - unlabelled, MOST_COVERED))
+        floor = LEAST_A_SIZE * (2 if labelled and unlabelled else 1)
         batches = []
-        for index, size in enumerate(sizes):
-            least = max(floor, LEAST_A_CLASS * class_count + math.ceil(size.samples_a_source * unlabelled))
+        for index, size in enumerate(_fillable_sizes(sources)):
+            least = max(floor, labelled + math.ceil(size.samples_a_source * unlabelled))
             chosen = draw(sources.shares, max(round(effort * size.samples), least), rng)
             for number, part in enumerate(np.array_split(chosen, math.ceil(len(chosen) / REGIONS_A_BATCH))):
                 radius = round(size.radius * RADIUS_FACTORS[number % len(RADIUS_FACTORS)])
@@ -73,3 +73,13 @@ class Samples:
             np.concatenate([value for batch, value in zip(self.batches, values, strict=True) if batch.size == size])
             for size in range(self.batches[-1].size + 1)
         ]
+
+
+def _fillable_sizes(sources: Sources) -> tuple[Size, ...]:
+    """Past the size that nearly every class can fill, a head would learn to tell classes by their references' size."""
+    labels, areas = sources.labels[~sources.held], sources.areas[~sources.held]
+    typical = [np.average(areas[labels == label], weights=areas[labels == label]) for label in np.unique(labels)]
+    low, middle = np.quantile(typical, [0.1, 0.5], method="lower")
+    # The largest size is costly, and only pays for classes that have several pictures.
+    several = 0 < 4 * sources.class_count <= np.count_nonzero(sources.labels != UNLABELLED)
+    return SIZES[: size_of(min(middle, 4 * low), len(SIZES) if several else len(SIZES) - 1) + 1]

@@ -17,7 +17,7 @@ from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.stages import Progress
 
-MOST_VALUES = 96_000_000
+MOST_VALUES = 180_000_000
 MOST_LABELLED = 4000
 MOST_UNLABELLED = 2048
 UNLABELLED = -1
@@ -88,6 +88,10 @@ class Sources:
             data.params.rotation_invariant,
         )
 
+    @property
+    def class_count(self) -> int:
+        return int(self.labels.max()) + 1
+
     @functools.cached_property
     def shares(self) -> Array:
         """How often to draw each source: classes equally, and by area within one."""
@@ -133,9 +137,8 @@ class Sources:
 def draw(shares: Array, count: int, rng: np.random.Generator) -> Array:
     """`count` indices in random order, each as near to its share as whole numbers allow."""
     edges = np.cumsum(shares)
-    return rng.permutation(
-        np.searchsorted(edges, (np.arange(count) + rng.random()) * (edges[-1] / count), side="right")
-    )
+    marks = (np.arange(count) + rng.random()) * (edges[-1] / count)
+    return np.asarray(np.searchsorted(edges, rng.permutation(marks), side="right"))
 
 
 def _fair_share(needs: Sequence[int], total: int) -> int:
