@@ -63,7 +63,7 @@ def loss_of(layers, mosaic, classes):
             loss = -(targets * logs).sum(axis=2)
             for score, (down, across) in zip(np.moveaxis(scores[..., classes:], 2, 0), STEPS, strict=False):
                 crossed = (around[2 + 2 * down :, 2 + 2 * across :][:side, :side] != mosaic.truth)[pixels]
-                loss += descent.BOUNDARY_SHARE * (np.logaddexp(0, score) - crossed * score)
+                loss += np.logaddexp(0, score) - crossed * score
             total += descent.HEAD_SHARES[head] * loss.mean() / 4
     return total
 

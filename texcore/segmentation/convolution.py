@@ -91,7 +91,7 @@ def _windows(shape: tuple[int, ...], side: int, stride: int) -> tuple[Offsets, O
     return pixels, _grid(side, width * channels, side * channels, 1), (rows + 2, columns + 2)
 
 
-@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+@intrinsic(prefer_literal=True)
 def _block(typing, left, rows, steps, right, terms, result, places, row, column, floor, width):  # type: ignore[no-untyped-def]
     """`ROWS` by a constant `width` values of `_product`, as vectors: LLVM will not keep a loop's sums in registers."""
     signature = types.void(left, rows, steps, right, terms, result, places, types.intp, types.intp, floor, width)

@@ -23,7 +23,6 @@ WARMING_STEPS = 20
 COOLING_SHARE = 0.7
 STEPS_A_WHITENING = 24
 HEAD_SHARES = {"fine": 1.0, "near": 0.5, "far": 0.5}
-BOUNDARY_SHARE = 1.0
 DOUBT = 0.02
 """The share of each target that is spread over all classes."""
 SCORES_A_HEAD = 80_000
@@ -91,7 +90,7 @@ def gradients_of(layers: Arrays, mosaic: Mosaic, rng: np.random.Generator) -> Pa
             shares.reshape(-1)[labels] -= (1 - DOUBT) / 4
         for scores, (y, x) in zip(errors[classes:], STEPS, strict=False):
             crossing = (truth.take(pixels + cell * (y * (side + 4) + x)) != wanted).mean(axis=0, dtype=np.float32)
-            scores[:] = BOUNDARY_SHARE * (expit(scores.clip(-30, 30)) - crossing)
+            scores[:] = expit(scores.clip(-30, 30)) - crossing
         errors *= HEAD_SHARES[head] * np.count_nonzero(mosaic.mask) / side**2 / max(count, 1)
 
         run.sources[head] = source
@@ -104,7 +103,10 @@ def gradients_of(layers: Arrays, mosaic: Mosaic, rng: np.random.Generator) -> Pa
 
 
 class _Optimiser:
-    """Owns one layer's weights, as (taps, inputs, outputs), and its bias."""
+    """Owns one layer's weights, as (taps, inputs, outputs), and its bias.
+
+    The filters are whitened once, over whole `windows`; other layers by running statistics of their channels.
+    """
 
     def __init__(self, name: str, shape: tuple[int, ...], rng: np.random.Generator, windows: Floats | None) -> None:
         self._head, self._fixed, self._steps = name in HEADS, windows is not None, 0
@@ -121,10 +123,8 @@ class _Optimiser:
         self._mean, self._scatter = np.zeros(inputs, np.float32), np.zeros((inputs, inputs), np.float32)
         self._whitening = np.eye(inputs, dtype=np.float32)
         if windows is not None:
-            self._mean, self._scatter = windows.mean(axis=0), np.cov(windows.T)
-            self._whitening = _whitening(self._scatter, 0.05, 0.4) / np.float32(
-                np.sqrt(self._scatter.diagonal().mean()) + 1e-3
-            )
+            self._mean, scatter = windows.mean(axis=0), np.cov(windows.T)
+            self._whitening = _whitening(scatter, 0.05, 0.4) / np.float32(np.sqrt(scatter.diagonal().mean()) + 1e-3)
             self.weights = self._whitening @ self.weights
             self.bias -= self._mean @ self.weights[0]
         self._momentum, self._bias_momentum = np.zeros_like(self.weights), np.zeros_like(self.bias)
@@ -186,4 +186,5 @@ def _orthogonal(matrix: Floats) -> Floats:
         total = total @ factor
         if remaining:
             gram = factor @ gram @ factor
-    return matrix @ total
+    result: Floats = matrix @ total
+    return result

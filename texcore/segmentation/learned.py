@@ -22,7 +22,7 @@ MARGIN = 128
 FULL_BUDGET, LEAST_BUDGET = 3500, 160
 """How many mosaics training studies."""
 FULL_AREA = 250_000
-"""References with fewer pixels than this get a smaller budget."""
+"""References with fewer pixels than this get a smaller budget, unless there are many classes."""
 HOLDING_SHARE = 0.5
 """The share of training after which smoothness is chosen, and the pixels held out for that join the rest."""
 UNKNOWN_WEIGHT = 2.0
@@ -67,7 +67,7 @@ def load_segmenter(arrays: Arrays) -> Segmenter:
 
 
 def _budget(area: int, classes: int) -> int:
-    effort = min(1, (area / FULL_AREA) ** 2) * float(np.interp(classes, [16, 112], [1, 1.7]))
+    effort = min(1, max((area / FULL_AREA) ** 2, (classes - 4) / 16)) * float(np.interp(classes, [16, 112], [1, 1.7]))
     return max(LEAST_BUDGET, round(FULL_BUDGET * effort))
 
 

@@ -44,7 +44,7 @@ def _depth(node: int, parents: Bytes, offsets: Ints, stamps: Ints, depths: Ints,
         return FAR
     if stamps[at] != now:
         stamps[at], depths[at] = now, 0
-    steps += depths[at]
+    steps += int(depths[at])
     at, depth = node, steps
     while stamps[at] != now:
         stamps[at], depths[at] = now, depth

@@ -69,10 +69,8 @@ def _features(layers: Arrays, values: Floats, mask: Mask) -> tuple[Mask, Mask, F
     near, far = (maps[name].values[1:-1, 1:-1] for name in ("near", "far"))
     planes = (ndimage.uniform_filter(near, (3, 3, 1)), far.repeat(2, axis=0).repeat(2, axis=1))
     cells, rim = mask.reshape(len(mask) // CELL, CELL, -1, CELL), GRID // CELL
-    inside, deep = (
-        cells.any(axis=(1, 3)),
-        ndimage.minimum_filter(cells.all(axis=(1, 3)), 2 * EDGE_CELLS + 1, mode="constant"),
-    )
+    inside = np.asarray(cells.any(axis=(1, 3)))
+    deep = ndimage.minimum_filter(cells.all(axis=(1, 3)), 2 * EDGE_CELLS + 1, mode="constant")
     return inside, ~deep[inside], np.stack([plane[rim:-rim, rim:-rim][inside] for plane in planes])
 
 
@@ -82,7 +80,7 @@ def _ball(fitted: Floats, checked: Floats) -> Array:
     scatter = ((fitted - mean).T @ (fitted - mean)).astype(float) / len(fitted)
     scatter += np.eye(len(mean)) * ((0.01 + 100 / len(fitted)) * scatter.diagonal().mean() + 1e-4)
     ball = np.vstack([np.linalg.inv(np.linalg.cholesky(scatter)).T, mean]).astype(np.float32)
-    ball[:-1] /= np.sqrt(max(1, np.quantile(_distances(checked, ball), USUAL_SHARE)))
+    ball[:-1] /= np.sqrt(max(1.0, float(np.quantile(_distances(checked, ball), USUAL_SHARE))))
     return ball
 
 

@@ -48,8 +48,8 @@ def potts_labels(
     edges = np.broadcast_to(np.float32(weight * CELL), (len(STEPS), *inside.shape))
     labels = minimise(cells, [seed.labels for seed in seeds], edges, progress)
     confidence = np.where(labels == seeds[0].labels, seeds[0].confidence, 255 - seeds[0].confidence)
-    labels, confidence = (a.repeat(CELL, 0).repeat(CELL, 1)[:height, :width] * mask for a in (labels, confidence))
-    return PixelLabels(labels, confidence)
+    pixels = np.ix_(np.arange(height) // CELL, np.arange(width) // CELL)
+    return PixelLabels(labels[pixels] * mask, confidence[pixels] * mask)
 
 
 def minimise(costs: Floats, seeds: list[Labels], edges: Floats, progress: Progress = no_progress) -> Labels:
@@ -60,7 +60,7 @@ def minimise(costs: Floats, seeds: list[Labels], edges: Floats, progress: Progre
     labels = np.pad(seeds[0], 1)
     prices = np.pad(edges * EDGE_LENGTHS[:, None, None], ((0, 0), (1, 1), (1, 1)))
     paid = np.pad(np.take_along_axis(costs, np.maximum(seeds[0], 1)[None] - 1, 0)[0], 1)
-    present = np.flatnonzero(np.bincount(np.ravel(seeds))[1:]) + 1
+    present = (np.flatnonzero(np.bincount(np.ravel(seeds))[1:]) + 1).tolist()
     rooms = spread(lambda label: _room(label, seeds), present)
     for sweep in range(SWEEPS):
         for number, (label, (box, room)) in enumerate(zip(present, rooms, strict=True)):

@@ -29,7 +29,7 @@ def gaussian_labels(costs: Floats, mask: Mask, sigma: float, sharpness: float = 
     taps = np.pad(taps / (2 * taps.sum() - 1), (0, -reach % 4)).astype(np.float32)
     rows, columns = (np.pad(np.arange(n), len(taps) - 1, "symmetric") for n in mask.shape)
     whole = bool(mask.all())
-    costs = np.require(costs if whole else np.where(mask, costs, np.float32(0)), np.float32, "CW")
+    costs = np.require(costs if whole else np.where(mask, costs, np.float32(0)), np.float32, ["C", "W"])
     inside = None if whole else mask[None].astype(np.float32)
     labels, confidence = np.empty(mask.shape, np.uint16), np.empty(mask.shape, np.uint8)
 
