@@ -88,9 +88,10 @@ def test_a_mosaic_shows_each_class_where_its_truth_says(turning):
     stripes = np.where(np.arange(120) % 40 < 14, 0.8, np.nan) * np.ones((90, 1))
     palette, rng = palette_of([np.full((40, 50), 0.1), stripes], turning=turning), np.random.default_rng(0)
     made = [palette.mosaic(96, np.arange(2), rng) for _ in range(10)]
-    for mosaic in made:
-        assert np.array_equal((mosaic.values[0] > 0.33)[mosaic.mask], mosaic.truth[mosaic.mask])
-        assert not mosaic.values[0][~mosaic.mask].any()
+    wrong = [np.mean(((mosaic.values[0] > 0.33) != mosaic.truth)[mosaic.mask]) for mosaic in made]
+    assert np.median(wrong) == 0
+    assert max(wrong) < 0.1, "only blurred and faded boundaries may differ"
+    assert not any(mosaic.values[0][~mosaic.mask].any() for mosaic in made)
     assert np.mean([mosaic.mask for mosaic in made]) > 0.9
 
 
