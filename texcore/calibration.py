@@ -13,7 +13,7 @@ from texcore.methods.protocol import Evidence
 LEAST_TRIALS = 12
 DOUBT = 0.3
 """How many trials' worth of the targets is spread over all classes, so that no errors is not certainty."""
-UNKNOWN_SHARE = 0.04
+UNKNOWN_SHARE = 0.03
 """The share of held-out regions, all of known classes, that fall under the familiarity threshold."""
 
 
