@@ -1,8 +1,8 @@
-"""Segmenting mosaics of 16 Brodatz textures: beside scikit-image, by area, and in tiles against the whole."""
+"""Segmenting Brodatz mosaics: beside scikit-image, by area, in tiles against the whole, and with foreign patches."""
 
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -22,15 +22,17 @@ from texcore.training import train
 NUMBERS = range(1, 113, 7)
 HALF = 320
 """References are the left halves, and mosaics are cut from the right."""
+REGULAR_NUMBERS = (16, 55, 77)
+FOREIGN_NUMBERS = range(4, 113, 7)
+PATCH_RADIUS = 20
 CELL = 160
 SIDES = (1000, 2000, 4000, 8000)
 PEER_PIXELS_A_CLASS = 3000
 
 
 def run(data: Path) -> Iterator[Row]:
-    album = np.stack([np.asarray(Image.open(data / f"brodatz/D{number}.png")) for number in NUMBERS])
-    references = [Reference.of(f"{n:02}", f"{n:02}", image[:, :HALF]) for n, image in enumerate(album)]
-    model = train(references, "patchnet", calibrate=False)
+    album = _album(data, NUMBERS)
+    model = _trained(album)
     # A fresh process each, and before the peer is imported, so that the peak memory is the job's own.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         yield from [pool.submit(_job, model.to_bytes(), album, side).result() for side in SIDES]
@@ -40,6 +42,35 @@ def run(data: Path) -> Iterator[Row]:
     tiled, seconds = segment(model, region), time.perf_counter() - start
     agreement = np.mean(tiled.labels == segment(model, region, tile_side=2048).labels)
     yield Row("segment 2048×2048 in tiles", seconds, note=f"{agreement:.3%} of pixels as when untiled")
+
+    foreign, regular = _album(data, FOREIGN_NUMBERS), _album(data, REGULAR_NUMBERS)
+    yield _inspection(_trained(regular), regular, foreign)
+    yield _inspection(model, album, foreign)
+
+
+def _album(data: Path, numbers: Iterable[int]) -> Array:
+    return np.stack([np.asarray(Image.open(data / f"brodatz/D{number}.png")) for number in numbers])
+
+
+def _trained(album: Array) -> Model:
+    references = [Reference.of(f"{n:02}", f"{n:02}", image[:, :HALF]) for n, image in enumerate(album)]
+    return train(references, "patchnet", calibrate=False)
+
+
+def _inspection(model: Model, album: Array, foreign: Array) -> Row:
+    """Each class in turn, with a disc of a texture that the model has never seen in its middle."""
+    distance = np.hypot(*(np.indices((256, 256)) - 128))
+    patch, far = distance < PATCH_RADIUS, distance > PATCH_RADIUS + 8
+    cases = [(index % len(album), texture) for index, texture in enumerate(foreign)]
+    images = [np.where(patch, texture[:256, :256], album[index, :256, HALF : HALF + 256]) for index, texture in cases]
+    start = time.perf_counter()
+    labels = np.array([segment(model, Region.of(image), {"reject_unknown": True}).labels for image in images])
+    seconds, own = (time.perf_counter() - start) / len(cases), np.array([[index + 1] for index, _ in cases])
+    note = (
+        f"{np.mean(labels[:, patch] == 0):.0%} of foreign pixels unlabelled, {np.mean(labels[:, patch] == own):.0%} "
+        f"unnoticed; {np.mean(labels[:, far] == 0):.1%} of normal pixels unlabelled"
+    )
+    return Row(f"reject the unknown in 256×256, {len(album)} classes", seconds, note=note)
 
 
 def _mosaic(album: Array, side: int) -> tuple[Array, Array]:
