@@ -1,7 +1,6 @@
 """Comparing methods on a database."""
 
 from texcore.studies.comparison import Candidate, Comparison
-
 from texcore_worker.assignment import Assignment, Plan, json_result
 
 
