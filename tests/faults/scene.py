@@ -84,7 +84,9 @@ def logged(process, event, job):
 
 
 def crashes(service):
-    return [line for process in {service, job_host(service)} for line in process.events() if "exception" in line]
+    """Logged tracebacks, but for Celery's notes of the processes that tests have killed."""
+    lines = [line for process in {service, job_host(service)} for line in process.events()]
+    return [line for line in lines if "exception" in line and "signal 9 (SIGKILL)" not in line["event"]]
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 
 from tests.faults.scene import ENDLESS, fitting, job_host, runner_of, tasks_of
 from tests.support.api import ok, texture_files, unseen
-from tests.support.processes import eventually
+from tests.support.processes import Worker, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -55,3 +55,11 @@ def test_stopping_hands_a_task_back_at_once(either):
     finally:
         host.start()
     assert fitting(either, job).attempt == task.attempt + 1
+
+
+def test_a_worker_of_several_processes_runs_as_many_tasks_and_hands_them_all_back(own_cluster, tmp_path):
+    api = own_cluster.api
+    with Worker(tmp_path, "--concurrency", "2", **own_cluster.settings):
+        job = ok(api.start_training(api.database(texture_files()), **ENDLESS))
+        eventually(lambda: len(tasks_of(own_cluster, job, state="running")) == 3)
+    assert len(tasks_of(own_cluster, job, state="running")) == 1
