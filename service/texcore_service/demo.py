@@ -15,6 +15,8 @@ from texcore_service.store.images import NewPicture, NewReference
 
 NAME = "demo"
 METHOD = "patchnet"
+SIDE = 160
+"""Small references make the first start quick."""
 QUERY_FILE = "demo.png"
 REGION = "[[20,20],[90,30],[80,95],[25,80]]"
 
@@ -32,7 +34,7 @@ def install(runtime: Runtime) -> Path:
             existing = connection.execute(sa.select(tables.databases).filter_by(name=NAME)).first()
             key = (existing or databases.create(connection, NAME)).key
     if key is not None:
-        pictures = [_picture(f"{label}/1.png", label, _png(pixels)) for label, pixels in demo_textures().items()]
+        pictures = [_picture(f"{label}/1.png", label, _png(pixels)) for label, pixels in demo_textures(SIDE).items()]
         images.add(store, runtime.models, key, pictures, store.write)
         runtime.submit(jobs.Order("training", NAME, key, {"database": NAME, "method": METHOD, "params": {}, "seed": 0}))
     while not runtime.closing.wait(0.05):
