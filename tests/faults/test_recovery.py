@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from redis import Redis
 
 from tests.faults.scene import crashes, freeze_mid_task, job_host, logged, runner_of, surviving, tasks_of
 from tests.support.api import refused
@@ -61,13 +62,14 @@ def test_the_embedded_runner_does_not_outlive_its_service(own_embedded):
 
 
 def test_redis_is_flushed_while_it_holds_the_only_message(own_cluster):
-    redis = own_cluster.servers.redis.client
-    with surviving(own_cluster) as scene:
+    with surviving(own_cluster) as scene, Redis.from_url(own_cluster.settings["broker_url"]) as redis:
         own_cluster.worker.stop()
-        scene.upload_archive()
-        eventually(lambda: redis.llen("texcore"))
-        redis.flushall()
-        own_cluster.worker.start()
+        try:
+            scene.upload_archive()
+            eventually(lambda: redis.llen("texcore"))
+            redis.flushall()
+        finally:
+            own_cluster.worker.start()
 
 
 def test_redis_is_flushed_and_restarted_under_a_running_worker(own_cluster):

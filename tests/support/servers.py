@@ -72,7 +72,7 @@ class Redis(Process):
     def __init__(self, folder, *arguments):
         self.port = free_port()
         place = ["--bind", LOOPBACK, "--port", str(self.port), "--dir", str(folder)]
-        super().__init__(["redis-server", *(arguments or ["--save", ""]), *place], folder / "redis.log")
+        super().__init__(["redis-server", *(arguments or ["--save", "", "--databases", "256"]), *place], folder / "redis.log")
         self.client = redis.Redis(LOOPBACK, self.port, retry=None)
 
     def is_ready(self):
@@ -131,7 +131,7 @@ class Servers(ExitStack):
         number = next(self._numbers)
         return {
             "database_url": self.postgres.create(f"texcore{number}"),
-            "broker_url": f"redis://{LOOPBACK}:{self.redis.port}/{number % 16}",
+            "broker_url": f"redis://{LOOPBACK}:{self.redis.port}/{number}",
             "storage_url": "s3://texcore",
             "AWS_ENDPOINT": self.seaweed.url,
             **DUMMY_KEYS,
