@@ -72,7 +72,9 @@ class Redis(Process):
     def __init__(self, folder, *arguments):
         self.port = free_port()
         place = ["--bind", LOOPBACK, "--port", str(self.port), "--dir", str(folder)]
-        super().__init__(["redis-server", *(arguments or ["--save", "", "--databases", "256"]), *place], folder / "redis.log")
+        super().__init__(
+            ["redis-server", *(arguments or ["--save", "", "--databases", "256"]), *place], folder / "redis.log"
+        )
         self.client = redis.Redis(LOOPBACK, self.port, retry=None)
 
     def is_ready(self):

@@ -131,7 +131,7 @@ class Sources:
             start, height, width = frames[index]
             inside = np.flatnonzero(~np.isnan(self.pixels[start : start + height * width]))
             centres[index] = divmod(rng.choice(inside), width)
-        return centres
+        return np.asarray(centres)
 
 
 def draw(shares: Array, count: int, rng: np.random.Generator) -> Array:
