@@ -7,14 +7,12 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy  # noqa: F401  (threadpoolctl only finds a BLAS that is loaded)
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_limits
-
-from texcore.stages import Progress
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,43 +35,13 @@ def serialise_blas() -> None:
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return _threads(thread_count())
-
-
-def _threads(count: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count, "texcore", lambda: setattr(_this_thread, "pooled", True))
-
-
-def _runs_in_place() -> bool:
-    return thread_count() == 1 or getattr(_this_thread, "pooled", False)
+    return ThreadPoolExecutor(thread_count(), "texcore", lambda: setattr(_this_thread, "pooled", True))
 
 
 def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`[function(item) for item in items]` on all cores. Inside another `spread` it runs in place."""
     serialise_blas()
     items = list(items)
-    if len(items) < 2 or _runs_in_place():
+    if len(items) < 2 or thread_count() == 1 or getattr(_this_thread, "pooled", False):
         return [function(item) for item in items]
     return list(_pool().map(function, items))
-
-
-def beside(main: Callable[[Progress], T], serial: Callable[[Progress], R], progress: Progress) -> tuple[T, R]:
-    """Run `main` on the pool and `serial` on one more thread, where it takes up the time that `main` leaves idle."""
-    serialise_blas()
-    shares, abandoned = [0.0, 0.0], threading.Event()
-
-    def advance(which: int, share: float) -> None:
-        if abandoned.is_set():
-            raise CancelledError
-        shares[which] = max(shares[which], share)
-        progress(sum(shares) / 2)
-
-    first, second = functools.partial(advance, 0), functools.partial(advance, 1)
-    if _runs_in_place():
-        return main(first), serial(second)
-    with _threads(1) as thread:
-        other = thread.submit(serial, second)
-        try:
-            return main(first), other.result()
-        finally:
-            abandoned.set()

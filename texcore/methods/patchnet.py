@@ -1,12 +1,12 @@
 """`patchnet`: a small network learned from the references alone."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from texcore.arrays import Arrays, nest, under
 from texcore.learned.fitting import fit_recogniser
 from texcore.learned.recogniser import Recogniser
 from texcore.methods.protocol import Method, TrainingSet
-from texcore.parallel import beside
 from texcore.params import Params
 from texcore.segmentation.learned import SegmentParams, fit_segmenter, load_segmenter
 from texcore.stages import Progress
@@ -18,12 +18,14 @@ class PatchnetParams(Params):
 
 
 def fit_part(data: TrainingSet[PatchnetParams], part: int, progress: Progress, *, pretrained: bool) -> Arrays:
-    """The recogniser and, if there are classes to tell apart, the segmenter. Neither alone keeps two cores busy."""
-    recognising = partial(fit_recogniser, data, pretrained=pretrained)
-    if len(data.classes) < 2 or not data.segments:
-        return recognising(progress)
-    recogniser, segmenter = beside(recognising, partial(fit_segmenter, data), progress)
-    return recogniser | nest("segmenter", segmenter)
+    """Part 0 recognises regions. Part 1, if there are classes to tell apart, segments."""
+    if part == 1:
+        return nest("segmenter", fit_segmenter(data, progress)) if data.segments else {}
+    return fit_recogniser(data, progress, pretrained=pretrained)
+
+
+def _join(data: TrainingSet[PatchnetParams], parts: Sequence[Arrays], progress: Progress) -> Arrays:
+    return {name: array for part in parts for name, array in part.items()}
 
 
 METHOD = Method(
@@ -31,9 +33,9 @@ METHOD = Method(
     summary="A small network learned from your references alone. It is the quickest to query, and needs no download.",
     params=PatchnetParams,
     metric="cosine",
-    fit=lambda data, parts, progress: parts[0],
+    fit=_join,
     load=lambda arrays, params: Recogniser(arrays, turning=params.rotation_invariant),
-    parts=lambda class_count, params: 1,
+    parts=lambda class_count, params: 2 if class_count > 1 else 1,
     fit_part=partial(fit_part, pretrained=False),
     segment_params=SegmentParams,
     load_segmenter=lambda arrays, params: load_segmenter(under("segmenter", arrays)),
