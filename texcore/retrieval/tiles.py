@@ -14,7 +14,7 @@ from texcore.region import Box, Region
 LARGEST_UNTILED = 256
 LEAST_TILE = 128
 MOST_TILES = 25
-OVERLAP = 1 / 3
+OVERLAP = 1 / 5
 LEAST_INSIDE = 0.5
 
 

@@ -67,7 +67,7 @@ def load_segmenter(arrays: Arrays) -> Segmenter:
 
 
 def _budget(area: int, classes: int) -> int:
-    effort = min(1, max((area / FULL_AREA) ** 2, (classes - 4) / 16)) * float(np.interp(classes, [16, 112], [1, 1.7]))
+    effort = min(1, max((area / FULL_AREA) ** 2, (classes - 4) / 16)) * float(np.interp(classes, [16, 112], [1, 1.1]))
     return max(LEAST_BUDGET, round(FULL_BUDGET * effort))
 
 
