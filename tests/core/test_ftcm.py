@@ -139,15 +139,15 @@ def test_the_contact_sheet_shows_each_atom_at_full_contrast(model):
 
 
 def test_a_large_reference_has_a_tile_for_a_texture_that_fills_part_of_it(model):
-    image, patch = demo_textures(520)["denim"], demo_textures(220, seed=2)["brick"]
-    image[300:, 300:] = patch
+    image, patch = demo_textures(520)["denim"], demo_textures(260, seed=2)["brick"]
+    image[260:, 260:] = patch
     mask = np.ones((520, 520), bool)
     mask[:20] = mask[:250, :250] = False
     vectors, boxes = describe_tiles(model, Region.of(image, mask))
     assert boxes[0].tolist() == [0, 20, 520, 500]
     assert 4 < len(vectors) == len(boxes) <= MOST_TILES + 1
     assert all(mask[y : y + h, x : x + w].mean() > 0.5 for x, y, w, h in boxes)
-    assert boxes[model.fitted.similarity(model.describe(Region.of(patch)), vectors).argmax(), :2].min() >= 300
+    assert boxes[model.fitted.similarity(model.describe(Region.of(patch)), vectors).argmax(), :2].min() >= 260
 
 
 @pytest.mark.parametrize(("shape", "rows"), [((4, 400), [0]), ((256, 256), [1]), ((6, 9000), range(20, 27))])
