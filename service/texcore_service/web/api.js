@@ -1,8 +1,6 @@
 // Calling the service. A call is `{ path, method?, json?, form? }`, which curl.js can also write out.
 
-import { currentKey, askForKey } from "./key.js";
-
-const UNREACHABLE = "The service cannot be reached. Check that it is running, then try again.";
+import { askForKey, currentKey } from "./key.js";
 
 export class Refusal extends Error {
   constructor(status, code, detail) {
@@ -10,6 +8,9 @@ export class Refusal extends Error {
     Object.assign(this, { status, code });
   }
 }
+
+const unreachable = () =>
+  new Refusal(0, "unreachable", "The service cannot be reached. Check that it is running, then try again.");
 
 /** A tag for paths, which escapes what is put in: route`/models/${name}`. */
 export const route = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -32,8 +33,8 @@ function exchange(call, key, { signal, onUpload }) {
     if (key) request.setRequestHeader("Authorization", `Bearer ${key}`);
     if (onUpload) request.upload.onprogress = (event) => onUpload(event.loaded / event.total);
     request.onload = () => resolve(request);
-    request.onerror = () => reject(new Refusal(0, "unreachable", UNREACHABLE));
-    request.onabort = () => reject(signal?.reason ?? new Refusal(0, "unreachable", UNREACHABLE));
+    request.onerror = () => reject(unreachable());
+    request.onabort = () => reject(signal?.reason ?? unreachable());
     signal?.addEventListener("abort", () => request.abort());
     if (call.json) request.setRequestHeader("Content-Type", "application/json");
     const body = call.form && new FormData();
@@ -59,20 +60,24 @@ export const blob = async (call, options) => (await send(call, options)).respons
 export const json = async (call, options) => JSON.parse(await (await blob(call, options)).text());
 export const remove = (path) => send({ path, method: "DELETE" });
 
-export const page = (path, query, cursor) =>
+export const listPage = (path, query, cursor) =>
   json(`${path}?${new URLSearchParams({ ...query, ...(cursor && { cursor }) })}`);
 
 /** The items of every page. */
-export async function all(path, query = {}) {
+export async function listAll(path, query = {}) {
   const items = [];
   let cursor;
   do {
-    const found = await page(path, { limit: 1000, ...query }, cursor);
+    const found = await listPage(path, { limit: 1000, ...query }, cursor);
     items.push(...found.items);
     cursor = found.next_cursor;
   } while (cursor);
   return items;
 }
+
+/** Their names. */
+export const databasesWithImages = async () =>
+  (await listAll("/databases")).filter((database) => database.image_count).map((database) => database.name);
 
 /** A link cannot carry the key, so the file is fetched first. */
 export async function download(path, name) {

@@ -2,8 +2,10 @@
 
 import { json } from "./api.js";
 import { curlButton } from "./curl.js";
-import { count, fill, h, link, percent } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { link } from "./navigation.js";
 import { saveReference } from "./saving.js";
+import { count, lastPart, percent } from "./text.js";
 import { thumbnail } from "./thumbnails.js";
 import { action, problem, warnings } from "./widgets.js";
 
@@ -26,7 +28,7 @@ const classRow = ({ label, probability }) =>
 
 function matchCard(database, { id, label, score, thumbnail: path }) {
   const captions = [
-    h("strong", label ?? id.split("/").pop()),
+    h("strong", label ?? lastPart(id)),
     h("small", `score ${score.toFixed(Math.abs(score) < 10 ? 3 : 1).replace("-", "−")}`),
   ];
   return h("a.tile", { href: link("picture", { database, id }), title: id }, thumbnail(path), captions);
@@ -43,7 +45,7 @@ function answer(found, database) {
   ];
 }
 
-export function classifyPanel(query) {
+export function classifyPanel(question) {
   const element = h("div.stack.answer", { "aria-live": "polite" });
   let request = new AbortController();
 
@@ -55,39 +57,28 @@ export function classifyPanel(query) {
   async function run() {
     stop();
     const { signal } = (request = new AbortController());
-    const call = { path: "/classify-region", form: { ...query.fields(), top_k: TOP_K } };
-    const save = action("Save as reference", async () => (await saveReference(query, found.label)) && run());
-    let found;
+    const call = { path: "/classify-region", form: { ...question.fields(), top_k: TOP_K } };
+    const buttons = (first) =>
+      h(
+        "div.row",
+        first,
+        curlButton(() => call),
+      );
     element.ariaBusy = "true";
     if (!element.querySelector(".verdict")) fill(element, h("p.muted", "Classifying…"));
     try {
-      found = await json(call, { signal });
-      fill(
-        element,
-        answer(found, query.model.database),
-        h(
-          "div.row",
-          save,
-          curlButton(() => call),
-        ),
-      );
+      const found = await json(call, { signal });
+      const save = async () => (await saveReference(question, found.label)) && run();
+      fill(element, answer(found, question.model.database), buttons(action("Save as reference", save)));
     } catch (error) {
       if (signal.aborted) return;
-      fill(
-        element,
-        problem(error),
-        h(
-          "div.row",
-          action("Try again", run),
-          curlButton(() => call),
-        ),
-      );
+      fill(element, problem(error), buttons(action("Try again", run)));
     }
     element.ariaBusy = null;
   }
 
   function update() {
-    if (query.region || query.picture.stored) return run();
+    if (question.region || question.picture.stored) return run();
     stop();
     const invitation = h(
       "p.muted",

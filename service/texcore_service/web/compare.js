@@ -1,12 +1,14 @@
 // The Compare view: running methods against each other, and reading the report.
 
-import { all, blob, download, json, page, remove, route } from "./api.js";
+import { blob, databasesWithImages, download, json, listPage, remove, route } from "./api.js";
 import { curlButton } from "./curl.js";
-import { fill, h, link, prose, sentence, when } from "./dom.js";
-import { follow, isActive } from "./jobs.js";
-import { go, needsReferences, refresh, sidebar } from "./navigation.js";
+import { fill, h, prose } from "./dom.js";
+import { failureOf, follow, isActive } from "./jobs.js";
+import { heading, needsReferences, pageWithSidebar } from "./layout.js";
+import { go, link, refresh } from "./navigation.js";
 import { folded, schemaFields } from "./schema.js";
-import { action, deleter, field, form, heading, options, problem } from "./widgets.js";
+import { sentence, when } from "./text.js";
+import { action, choiceCards, deleteButton, field, form, options, problem } from "./widgets.js";
 
 function candidate(method) {
   const settings = schemaFields(method.params, { several: true });
@@ -19,13 +21,16 @@ function candidate(method) {
     const [params, grid] = ["values", "grid"].map((part) => Object.assign({}, ...used.map((fields) => fields[part]())));
     return Object.keys({ ...params, ...grid }).length ? { method: method.name, params, grid } : method.name;
   };
-  return { box, details, forMosaics, read, choice: field(method.name, box, method.summary) };
+  return { box, details, forMosaics, read, card: field(method.name, box, method.summary) };
 }
 
 async function comparisonForm() {
-  const [databases, methods, protocols] = await Promise.all([all("/databases"), json("/methods"), json("/protocols")]);
-  const filled = databases.filter((database) => database.image_count).map((database) => database.name);
-  if (!filled.length) return needsReferences("chart", "A comparison shows which method suits your own images.");
+  const [databases, methods, protocols] = await Promise.all([
+    databasesWithImages(),
+    json("/methods"),
+    json("/protocols"),
+  ]);
+  if (!databases.length) return needsReferences("chart", "A comparison shows which method suits your own images.");
   const [about, settings, candidates] = [h("p.muted"), h("div"), methods.map(candidate)];
   let params;
   const choose = () => {
@@ -35,7 +40,7 @@ async function comparisonForm() {
     fill(about, prose(schema.description));
     fill(settings, folded(`Settings of ${name}`, params.fields));
   };
-  const database = h("select", options(filled, filled.at(-1)));
+  const database = h("select", options(databases, databases.at(-1)));
   const protocol = h("select", { onchange: choose }, options(protocols.map(({ name }) => [name, sentence(name)])));
   choose();
   const call = () => {
@@ -44,18 +49,12 @@ async function comparisonForm() {
     const body = { database: database.value, protocol: protocol.value, methods: chosen, params: params.values() };
     return { path: "/comparisons", json: body };
   };
+  const cards = candidates.map(({ card }) => card);
   const parts = [
     h("div.fields", field("Database", database), field("Protocol", protocol)),
     about,
     settings,
-    h(
-      "fieldset",
-      h("legend", "Methods"),
-      h(
-        "div.choices",
-        candidates.map(({ choice }) => choice),
-      ),
-    ),
+    choiceCards("Methods", cards),
     candidates.map(({ details }) => details),
     h("small", "To try several values of a method’s setting, list them with commas: 3, 5, 7."),
   ];
@@ -86,9 +85,9 @@ async function oneComparison(id) {
     return [heading(title, "The comparison carries on if you leave this page."), place];
   }
   const forget = () => remove(route`/jobs/${id}`);
-  const button = deleter("this comparison", "Its report is deleted.", forget, () => go("compare"));
+  const button = deleteButton("this comparison", "Its report is deleted.", forget, () => go("compare"));
   if (job.state !== "succeeded") {
-    return [heading(title, when(job.created_at), button), problem({ message: job.error?.detail ?? "Cancelled." })];
+    return [heading(title, when(job.created_at), button), problem(failureOf(job))];
   }
   const saver = (label, file) => action(label, () => download(`${base}/${file}`, `${job.subject}-${file}`));
   return [
@@ -104,7 +103,7 @@ async function oneComparison(id) {
 }
 
 export async function compareView(query) {
-  const { items: jobs } = await page("/jobs", { kind: "comparison" });
+  const { items: jobs } = await listPage("/jobs", { kind: "comparison" });
   const items = jobs.map((job) => ({
     href: link("compare", { job: job.id }),
     title: job.subject,
@@ -113,5 +112,5 @@ export async function compareView(query) {
   }));
   const adding = { href: link("compare"), title: "New comparison", current: !query.job };
   const body = await (query.job ? oneComparison(query.job) : comparisonForm());
-  return h("div.page.split", sidebar("Comparisons", adding, items), h("div.stack.loose", body));
+  return pageWithSidebar("Comparisons", adding, items, h("div.stack.loose", body));
 }

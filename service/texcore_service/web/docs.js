@@ -1,12 +1,12 @@
 // The API reference, drawn from /openapi.json.
 
-import { fill, h, prose, sentence } from "./dom.js";
+import { fill, h, prose } from "./dom.js";
+import { lastPart, sentence } from "./text.js";
 
 const BOUNDS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<" };
 const api = await (await fetch("/openapi.json")).json();
 
-const nameOf = (reference) => reference.split("/").pop();
-const resolved = (schema) => (schema.$ref ? { ...api.components.schemas[nameOf(schema.$ref)], ...schema } : schema);
+const resolved = (schema) => (schema.$ref ? { ...api.components.schemas[lastPart(schema.$ref)], ...schema } : schema);
 
 /** The schema, or each of its alternatives. */
 const choices = (schema) => resolved(schema).anyOf?.flatMap(choices) ?? [resolved(schema)];
@@ -31,6 +31,7 @@ function typeOf(schema, inRequest = false) {
 const objectsIn = (schema) =>
   choices(schema).flatMap((one) => (one.items ? objectsIn(one.items) : one.properties ? [one] : []));
 
+/** `required` is null in a reply. */
 function row(name, schema, required, description = schema.description) {
   const fallback =
     schema.default != null && h("span.muted", " Default ", h("code", JSON.stringify(schema.default)), ".");

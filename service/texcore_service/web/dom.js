@@ -30,16 +30,5 @@ export function fill(element, ...children) {
 let ids = 0;
 export const newId = () => `id${++ids}`;
 
-/** The address of a view: `link("references", { database })`. */
-export function link(view, query = {}) {
-  const search = String(new URLSearchParams(query));
-  return `#${view}${search && "?"}${search}`;
-}
-
-export const count = (amount, one, many = `${one}s`) => `${amount.toLocaleString("en")} ${amount === 1 ? one : many}`;
-export const percent = (share) => `${(share * 100).toFixed(share > 0.995 || share < 0.0005 ? 0 : 1)}%`;
-export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const sentence = (name) => name[0].toUpperCase() + name.slice(1).replace(/[_-]/g, " ");
-
 /** The service's own prose, in which `backticks` mark code. */
 export const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));

@@ -38,7 +38,7 @@ export function acceptDrops(element, take) {
 }
 
 /** A button that opens the file chooser. `attributes` go on the input. */
-export function chooser(label, take, attributes = {}, kind = "plain") {
+export function fileButton(label, take, attributes = {}, kind = "plain") {
   const input = h("input", { type: "file", hidden: true, ...attributes });
   input.addEventListener("change", () => {
     const entries = [...input.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));

@@ -1,10 +1,11 @@
 // Sending folders, archives and loose images to a database. All go as archives, so the service's rules apply.
 
 import { json, route } from "./api.js";
-import { count, fill, h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { follow, progressBar } from "./jobs.js";
 import { tar } from "./tar.js";
+import { count } from "./text.js";
 import { dialog, field, problem } from "./widgets.js";
 
 const ARCHIVE = /\.(zip|tar|tgz|tbz2?|txz|tar\.\w+)$/i;

@@ -1,6 +1,6 @@
 // Following a job, with a progress bar that can cancel it.
 
-import { all, json, Refusal, route, send } from "./api.js";
+import { json, listAll, Refusal, route, send } from "./api.js";
 import { fill, h } from "./dom.js";
 import { action } from "./widgets.js";
 
@@ -9,8 +9,14 @@ const CANCELLED = { status: 0, code: "cancelled", detail: "Cancelled." };
 
 export const isActive = (job) => job.state === "queued" || job.state === "running";
 
+/** The error of a job that failed or was cancelled. */
+export function failureOf(job) {
+  const { status, code, detail } = job.error ?? CANCELLED;
+  return new Refusal(status, code, detail);
+}
+
 export async function activeJobs(kind) {
-  const lists = await Promise.all(["queued", "running"].map((state) => all("/jobs", { kind, state })));
+  const lists = await Promise.all(["queued", "running"].map((state) => listAll("/jobs", { kind, state })));
   return [...new Map(lists.flat().map((job) => [job.id, job])).values()];
 }
 
@@ -46,6 +52,5 @@ export async function follow(place, title, job, { whileAway = false } = {}) {
   }
   fill(place);
   if (job.state === "succeeded") return job.result;
-  const { status, code, detail } = job.error ?? CANCELLED;
-  throw new Refusal(status, code, detail);
+  throw failureOf(job);
 }

@@ -1,6 +1,7 @@
 // The API key, which is kept for this tab only.
 
 import { h } from "./dom.js";
+import { refresh } from "./navigation.js";
 import { dialog, field, problem } from "./widgets.js";
 
 const SLOT = "texcore-key";
@@ -26,5 +27,5 @@ export function askForKey({ refused }) {
 
 button.hidden = !currentKey();
 button.addEventListener("click", async () => {
-  if (await askForKey({ refused: false })) dispatchEvent(new Event("hashchange"));
+  if (await askForKey({ refused: false })) refresh();
 });

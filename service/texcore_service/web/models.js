@@ -1,21 +1,22 @@
 // The Models view: training one, and what a trained one holds.
 
-import { all, download, json, remove, route } from "./api.js";
+import { databasesWithImages, download, json, listAll, remove, route } from "./api.js";
 import { curlButton } from "./curl.js";
-import { count, fill, h, link, when } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { activeJobs, follow } from "./jobs.js";
-import { go, needsReferences, sidebar } from "./navigation.js";
+import { heading, needsReferences, pageWithSidebar } from "./layout.js";
+import { go, link } from "./navigation.js";
 import { folded, schemaFields } from "./schema.js";
+import { classCount, count, when } from "./text.js";
 import { thumbnail } from "./thumbnails.js";
-import { action, deleter, field, form, heading, options, problem } from "./widgets.js";
+import { action, choiceCards, deleteButton, field, form, options, problem } from "./widgets.js";
 
 async function trainingForm(wanted) {
-  const [databases, methods] = await Promise.all([all("/databases"), json("/methods")]);
-  const filled = databases.filter((database) => database.image_count).map((database) => database.name);
-  if (!filled.length) return needsReferences("model", "A model learns from labelled images in a database.");
+  const [databases, methods] = await Promise.all([databasesWithImages(), json("/methods")]);
+  if (!databases.length) return needsReferences("model", "A model learns from labelled images in a database.");
   const name = h("input", { maxlength: 100 });
   const nameAfterDatabase = () => (name.placeholder = database.value);
-  const database = h("select", { onchange: nameAfterDatabase }, options(filled, wanted || filled.at(-1)));
+  const database = h("select", { onchange: nameAfterDatabase }, options(databases, wanted || databases.at(-1)));
   const seed = h("input", { type: "number", min: 0, value: 0, required: true });
   const seedField = field("Seed", seed, "The same images, settings and seed give the same model.");
   const settings = h("div");
@@ -37,7 +38,7 @@ async function trainingForm(wanted) {
   };
   const parts = [
     h("div.fields", field("Database", database), field("Name", name, "Reuse one for a new version.")),
-    h("fieldset", h("legend", "Method"), h("div.choices", choices)),
+    choiceCards("Method", choices),
     settings,
   ];
   const train = async () => go("models", { job: (await json(call())).id });
@@ -104,8 +105,8 @@ async function oneModel(title) {
   return [
     heading(
       model.model,
-      `${count(model.classes.length, "class", "classes")} · ${when(model.created_at)}`,
-      deleter(
+      `${classCount(model.classes)} · ${when(model.created_at)}`,
+      deleteButton(
         model.model,
         "Other versions and the database stay.",
         () => remove(path),
@@ -120,7 +121,7 @@ async function oneModel(title) {
 }
 
 export async function modelsView(query) {
-  const [models, jobs] = await Promise.all([all("/models"), activeJobs("training")]);
+  const [models, jobs] = await Promise.all([listAll("/models"), activeJobs("training")]);
   const shown = "train" in query || query.job ? undefined : (query.model ?? models[0]?.model);
   const items = [
     ...jobs.map(({ id, subject }) => ({
@@ -132,11 +133,11 @@ export async function modelsView(query) {
     ...models.map(({ model, method, classes: labels }) => ({
       href: link("models", { model }),
       title: model,
-      note: `${method} · ${count(labels.length, "class", "classes")}`,
+      note: `${method} · ${classCount(labels)}`,
       current: model === shown,
     })),
   ];
   const adding = { href: link("models", { train: "" }), title: "New model", current: !shown && !query.job };
   const body = await (query.job ? training(query.job) : shown ? oneModel(shown) : trainingForm(query.train));
-  return h("div.page.split", sidebar("Models", adding, items), h("div.stack.loose", body));
+  return pageWithSidebar("Models", adding, items, h("div.stack.loose", body));
 }

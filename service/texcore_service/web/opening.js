@@ -2,6 +2,7 @@
 
 import { blob, json, route, send } from "./api.js";
 import { h } from "./dom.js";
+import { lastPart } from "./text.js";
 import { dialog, field, problem } from "./widgets.js";
 
 const LONGEST_SIDE = 4096;
@@ -44,7 +45,7 @@ export async function openReference(database, id) {
     json(route`/databases/${database}/images/${id}`),
     blob(route`/databases/${database}/files/${id}`),
   ]);
-  const picture = await openFile(new File([data], id.split("/").pop()));
+  const picture = await openFile(new File([data], lastPart(id)));
   const partial = reference.region.pixels < reference.image.width * reference.image.height;
   return picture && { ...picture, name: id, stored: { image_id: id, database }, partial };
 }

@@ -15,7 +15,7 @@ export class Overlay {
   element = h("canvas.overlay");
   #context = this.element.getContext("2d", { willReadFrequently: true });
   #labels = null;
-  #ready = null;
+  #paintedByService = null;
   #scale = 1;
 
   /**
@@ -23,7 +23,7 @@ export class Overlay {
    * With more classes than a palette holds, the service's own overlay is shown instead.
    */
   async load({ labels_png: base64, image, classes }, paintedPath) {
-    this.#ready = classes.length > MOST_IN_PALETTE ? await createImageBitmap(await blob(paintedPath)) : null;
+    this.#paintedByService = classes.length > MOST_IN_PALETTE ? await createImageBitmap(await blob(paintedPath)) : null;
     const file = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
     const longest = Math.max(image.width, image.height);
     const scale = Math.min(LONGEST_SIDE / longest, Math.ceil(1024 / longest)); // enlarged if small, for fine outlines
@@ -41,11 +41,12 @@ export class Overlay {
   paint(classes, { opacity, outlines }) {
     const [{ width, height }, labels] = [this.element, this.#labels];
     // The picture turns grey, or its colours would mix with the classes' and no longer match the legend.
-    this.#grey(Math.min(1, opacity * 4));
-    if (this.#ready) {
+    this.#setGrey(Math.min(1, opacity * 4));
+    if (this.#paintedByService) {
       this.#context.clearRect(0, 0, width, height);
       this.#context.globalAlpha = opacity;
-      this.#context.drawImage(this.#ready, 0, 0, this.#ready.width * this.#scale, this.#ready.height * this.#scale);
+      const bitmap = this.#paintedByService;
+      this.#context.drawImage(bitmap, 0, 0, bitmap.width * this.#scale, bitmap.height * this.#scale);
       return;
     }
     const shown = new Set(classes.map(({ colour }) => pixelOf(colour)));
@@ -68,14 +69,14 @@ export class Overlay {
 
   clear() {
     this.element.width = this.element.height = 1;
-    this.#grey(0);
+    this.#setGrey(0);
   }
 
-  get selectable() {
-    return !this.#ready;
+  get canHideClasses() {
+    return !this.#paintedByService;
   }
 
-  #grey(share) {
+  #setGrey(share) {
     this.element.parentNode.style.setProperty("--grey", share);
   }
 }

@@ -1,15 +1,16 @@
 // The Picture view. It is built once, so that the picture and its results outlast a visit to another view.
 
-import { all, json } from "./api.js";
+import { databasesWithImages, json, listAll } from "./api.js";
 import { classifyPanel } from "./classifying.js";
-import { fill, h, link } from "./dom.js";
-import { acceptDrops, chooser } from "./files.js";
-import { needsReferences } from "./navigation.js";
+import { fill, h } from "./dom.js";
+import { acceptDrops, fileButton } from "./files.js";
+import { empty, needsReferences } from "./layout.js";
+import { link } from "./navigation.js";
 import { openDemo, openFile, openReference } from "./opening.js";
 import { Overlay } from "./overlay.js";
 import { segmentPanel } from "./segmenting.js";
 import { createStage } from "./stage.js";
-import { action, clearToast, empty, field, options, toast } from "./widgets.js";
+import { action, clearToast, field, options, toast } from "./widgets.js";
 
 const DEMO_SHAPE = [
   [28, 34],
@@ -21,10 +22,11 @@ const DEMO_SHAPE = [
 
 const { viewer, sketch, element: easel } = createStage();
 const overlay = new Overlay();
-let [models, opening] = [[], null];
+let models = [];
+let opening = null;
 
-/** What the panels ask about. */
-const query = {
+/** What the panels ask the service about. */
+const question = {
   picture: null,
   model: null,
   methods: [],
@@ -36,7 +38,7 @@ const query = {
   },
 };
 
-const panels = { Classify: classifyPanel(query), Segment: segmentPanel(query, overlay) };
+const panels = { Classify: classifyPanel(question), Segment: segmentPanel(question, overlay) };
 const tabs = Object.keys(panels).map((name) => h("button", { onclick: () => showPanel(name) }, name));
 const modelChoice = h("select", { onchange: () => useModel(modelChoice.value) });
 const [title, note] = [h("h1"), h("small")];
@@ -49,7 +51,7 @@ const inspector = h(
   h("div.switch.wide", { role: "group", "aria-label": "Question" }, tabs),
   Object.values(panels).map((panel) => panel.element),
 );
-const header = h("div.titlebar", h("div", title, note), clear, chooser("Open…", take));
+const header = h("div.titlebar", h("div", title, note), clear, fileButton("Open…", take));
 const bench = h("div.bench", h("section", header, easel), inspector);
 const root = acceptDrops(h("div.picture"), (entries) => entries.length && take(entries));
 
@@ -60,8 +62,8 @@ function showPanel(shown) {
 }
 
 function update() {
-  clear.hidden = !query.region;
-  if (query.picture) for (const panel of Object.values(panels)) panel.update();
+  clear.hidden = !question.region;
+  if (question.picture) for (const panel of Object.values(panels)) panel.update();
 }
 
 function startFrom(shape) {
@@ -70,12 +72,12 @@ function startFrom(shape) {
 }
 
 function chooseModel(name) {
-  query.model = models.find((model) => model.model === name) ?? models[0];
+  question.model = models.find((model) => model.model === name) ?? models[0];
   fill(
     modelChoice,
     options(
       models.map(({ model, method }) => [model, `${model} · ${method}`]),
-      query.model?.model,
+      question.model?.model,
     ),
   );
 }
@@ -94,7 +96,7 @@ async function open(promised, shape = null) {
   if (opening !== promised) return;
   root.ariaBusy = null;
   if (!picture) return;
-  query.picture = picture;
+  question.picture = picture;
   fill(title, picture.name);
   fill(note, picture.size.join(" × "), picture.partial && " · with no shape, the reference’s own region is used");
   if (bench.parentNode !== root) fill(root, bench);
@@ -109,17 +111,17 @@ function welcome() {
     chooseModel(demo.model);
     return open(openDemo(), { tool: "polygon", points: [...DEMO_SHAPE] });
   };
-  const offered = query.model.name === "demo";
-  const { database } = query.model;
+  const offered = question.model.name === "demo";
+  const { database } = question.model;
   const stored = h("a", { href: link("references", database ? { database } : {}) }, "a stored reference");
   return empty(
     "picture",
     "Which texture is this?",
-    `Open or drop a picture, and draw around a texture. The model ${query.model.model} names it and finds others like it.`,
+    `Open or drop a picture, and draw around a texture. The model ${question.model.model} names it and finds others like it.`,
     h(
       "div.row",
       demo && action("Try the demo picture", tryDemo, offered ? "primary" : "plain"),
-      chooser("Open a picture", take, {}, offered ? "plain" : "primary"),
+      fileButton("Open a picture", take, {}, offered ? "plain" : "primary"),
     ),
     h("small", "PNG, JPEG, 16-bit TIFF and more, or ", stored, "."),
   );
@@ -127,21 +129,21 @@ function welcome() {
 
 async function beforeAnyModel() {
   const text = "Add a folder of labelled photos, train a model on them, then draw on any picture to name its textures.";
-  if (!(await all("/databases")).some((database) => database.image_count)) return needsReferences("picture", text);
+  if (!(await databasesWithImages()).length) return needsReferences("picture", text);
   const button = h("a.button.primary", { href: link("models", { train: "" }) }, "Train a model");
   return empty("model", "Now train a model", "A model learns to tell your references apart.", button);
 }
 
 export async function pictureView({ model, database, id }) {
-  [models, query.methods] = await Promise.all([all("/models"), json("/methods")]);
+  [models, question.methods] = await Promise.all([listAll("/models"), json("/methods")]);
   if (!models.length) return h("div.picture", await beforeAnyModel());
-  const before = query.model?.model;
-  const fitting = database && query.model?.database !== database && models.find((one) => one.database === database);
+  const before = question.model?.model;
+  const fitting = database && question.model?.database !== database && models.find((one) => one.database === database);
   chooseModel(model ?? fitting?.model ?? before);
-  if (!query.picture) fill(root, welcome());
+  if (!question.picture) fill(root, welcome());
   if (model || id) history.replaceState(null, "", link("picture"));
   if (id) await open(openReference(database, id));
-  else if (query.model.model !== before) update();
+  else if (question.model.model !== before) update();
   return root;
 }
 

@@ -1,23 +1,29 @@
 // The References view: databases, their classes, and their images.
 
-import { all, json, page, remove, route } from "./api.js";
-import { count, fill, h, link } from "./dom.js";
-import { acceptDrops, chooser } from "./files.js";
+import { json, listAll, listPage, remove, route } from "./api.js";
+import { fill, h } from "./dom.js";
+import { acceptDrops, fileButton } from "./files.js";
 import { icon } from "./icons.js";
 import { archivesOf, importArchives, importPlace, suggestedName, watchImport } from "./importing.js";
 import { activeJobs } from "./jobs.js";
-import { go, refresh, sidebar } from "./navigation.js";
+import { heading, pageWithSidebar } from "./layout.js";
+import { currentAddress, go, link, refresh } from "./navigation.js";
+import { classCount, count, lastPart } from "./text.js";
 import { thumbnail } from "./thumbnails.js";
-import { action, deleter, field, heading, toast } from "./widgets.js";
+import { action, deleteButton, field, toast } from "./widgets.js";
 
 const PAGE_SIZE = 60;
 const LAYOUT = "fabrics/\n  linen/\n    a.png\n    b.tif\n  wool/\n    c.jpg\n    c.mask.png";
 
 const imagesPath = (database) => route`/databases/${database}/images`;
-const refreshIfShown = () => /^#references(?!\?new)/.test(location.hash) && refresh();
 
-/** `destination` gives the database's name, and is asked only once there is something to send. */
-function taker(destination, label) {
+function refreshIfShown() {
+  const { view, query } = currentAddress();
+  if (view === "references" && !("new" in query)) refresh();
+}
+
+/** Imports dropped or chosen files. `destination` gives the database's name, once there is something to send. */
+function importHandler(destination, label) {
   return async (entries) => {
     try {
       const archives = await archivesOf(entries, label);
@@ -34,15 +40,15 @@ function taker(destination, label) {
 function dropZone(take, size) {
   const buttons = h(
     "div.row",
-    chooser("Choose a folder", take, { webkitdirectory: true }, size === "large" ? "primary" : "plain"),
-    chooser("Choose files", take, { multiple: true }),
+    fileButton("Choose a folder", take, { webkitdirectory: true }, size === "large" ? "primary" : "plain"),
+    fileButton("Choose files", take, { multiple: true }),
   );
   return h(`div.drop.${size}`, icon("upload"), h("p", "Drop a folder, a zip or tar archive, or images"), buttons);
 }
 
 function newDatabase(taken) {
   const input = h("input", { placeholder: "The folder’s name", maxlength: 100 });
-  const take = taker(async (entries) => {
+  const take = importHandler(async (entries) => {
     const wanted = input.value.trim() || suggestedName(entries, taken);
     const { name } = await json({ path: "/databases", json: { name: wanted } });
     go("references", { database: name });
@@ -65,17 +71,23 @@ function newDatabase(taken) {
 }
 
 function classCard(database, { label, image_count: images }) {
-  const cover = async () => `${(await page(imagesPath(database), { label, limit: 1 })).items[0].thumbnail}?size=320`;
+  const cover = async () =>
+    `${(await listPage(imagesPath(database), { label, limit: 1 })).items[0].thumbnail}?size=320`;
   const href = link("references", { database, label });
   return h("a.tile", { href }, thumbnail(cover), h("strong", label), h("small", count(images, "image")));
 }
 
 function imageCard(database, { id, label, thumbnail: path }, captioned) {
-  const forget = () => remove(`${imagesPath(database)}/${encodeURIComponent(id)}`);
-  const button = deleter(id, "It will no longer be found as a match. Models keep what they learned.", forget, refresh);
+  const forget = () => remove(route`/databases/${database}/images/${id}`);
+  const button = deleteButton(
+    id,
+    "It will no longer be found as a match. Models keep what they learned.",
+    forget,
+    refresh,
+  );
   Object.assign(fill(button, icon("cross")), { ariaLabel: `Delete ${id}`, title: "Delete" });
   const href = link("picture", { database, id });
-  const captions = [h("span.file", id.split("/").pop()), captioned && h("small", label ?? "No label")];
+  const captions = [h("span.file", lastPart(id)), captioned && h("small", label ?? "No label")];
   return h("div.deletable", h("a.tile", { href, title: id }, thumbnail(path), captions), button);
 }
 
@@ -83,7 +95,7 @@ async function imageGrid(database, label) {
   const grid = h("div.tiles");
   let cursor;
   const load = async () => {
-    const found = await page(imagesPath(database), { limit: PAGE_SIZE, ...(label && { label }) }, cursor);
+    const found = await listPage(imagesPath(database), { limit: PAGE_SIZE, ...(label && { label }) }, cursor);
     grid.append(...found.items.map((image) => imageCard(database, image, !label)));
     cursor = found.next_cursor;
     more.hidden = !cursor;
@@ -119,13 +131,15 @@ async function oneDatabase(name, query) {
     watchImport(name, job).then((watched) => watched && refreshIfShown());
   }
   const forget = () => remove(path).then(() => fill(importPlace(name)));
-  const take = taker(() => name, query.label);
+  const take = importHandler(() => name, query.label);
   const body = h(
     "div.stack.loose",
     heading(
       name,
-      `${count(database.image_count, "image")} · ${count(database.classes.length, "class", "classes")}`,
-      deleter(name, "Its images are deleted. Its models stay, and give no matches.", forget, () => go("references")),
+      `${count(database.image_count, "image")} · ${classCount(database.classes)}`,
+      deleteButton(name, "Its images are deleted. Its models stay, and give no matches.", forget, () =>
+        go("references"),
+      ),
       database.image_count > 0 && h("a.button.primary", { href: link("models", { train: name }) }, "Train a model"),
     ),
     importPlace(name),
@@ -136,7 +150,7 @@ async function oneDatabase(name, query) {
 }
 
 export async function referencesView(query) {
-  const databases = await all("/databases");
+  const databases = await listAll("/databases");
   const names = databases.map((database) => database.name);
   const name = "new" in query ? undefined : (query.database ?? names[0]);
   const items = databases.map((database) => ({
@@ -146,9 +160,5 @@ export async function referencesView(query) {
     current: database.name === name,
   }));
   const adding = { href: link("references", { new: "" }), title: "New database", current: !name };
-  return h(
-    "div.page.split",
-    sidebar("Databases", adding, items),
-    name ? await oneDatabase(name, query) : newDatabase(names),
-  );
+  return pageWithSidebar("Databases", adding, items, name ? await oneDatabase(name, query) : newDatabase(names));
 }

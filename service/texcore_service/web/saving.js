@@ -1,12 +1,12 @@
 // Saving the drawn region as a labelled reference.
 
-import { all, json, route } from "./api.js";
+import { json, listAll, route } from "./api.js";
 import { h, newId } from "./dom.js";
 import { dialog, field, options, toast } from "./widgets.js";
 
 /** Resolves to whether it was saved. */
 export async function saveReference({ picture, region, model }, suggestedLabel) {
-  const names = (await all("/databases")).map((database) => database.name);
+  const names = (await listAll("/databases")).map((database) => database.name);
   if (!names.length) throw new Error("There is no database to save it in. Make one under References.");
   const known = h("datalist", { id: newId() }, options(model.classes));
   const label = h("input", { value: suggestedLabel, list: known.id, required: true, autocomplete: "off" });

@@ -1,12 +1,13 @@
 // Form fields from the JSON Schema of a method's or protocol's params.
 
-import { h, sentence } from "./dom.js";
+import { h } from "./dom.js";
+import { lastPart, sentence } from "./text.js";
 import { field, options } from "./widgets.js";
 
 /** Follows a reference, and looks through "this or null". */
 function resolved(schema, root) {
   const choices = schema.anyOf?.filter((choice) => choice.type !== "null");
-  const inner = choices?.length === 1 ? choices[0] : root.$defs?.[schema.$ref?.split("/").pop()];
+  const inner = choices?.length === 1 ? choices[0] : root.$defs?.[lastPart(schema.$ref ?? "")];
   return inner ? { ...resolved(inner, root), ...schema } : schema;
 }
 

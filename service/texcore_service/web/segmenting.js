@@ -2,9 +2,10 @@
 
 import { download, json, remove, route } from "./api.js";
 import { curlButton } from "./curl.js";
-import { fill, h, percent } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { follow } from "./jobs.js";
 import { folded, schemaFields } from "./schema.js";
+import { lastPart, percent } from "./text.js";
 import { action, field, form, options, warnings } from "./widgets.js";
 
 const FORMATS = {
@@ -23,25 +24,23 @@ const discard = (job) => job && remove(route`/jobs/${job.id}`).catch(() => {});
 
 function downloads(job, pictureName) {
   const format = h("select", options(Object.entries(FORMATS).map(([name, [text]]) => [name, text])));
-  const stem = pictureName
-    .split("/")
-    .pop()
-    .replace(/\.\w+$/, "");
+  const stem = lastPart(pictureName).replace(/\.\w+$/, "");
   const save = () => download(resultPath(job, format.value), `${stem}-${FORMATS[format.value][1]}`);
   return h("div.joined", field("Format", format), action("Download", save));
 }
 
-export function segmentPanel(query, overlay) {
+export function segmentPanel(question, overlay) {
   const [settings, result] = [h("div"), h("div.stack.answer")];
   const opacity = h("input", { type: "range", min: 0, max: 100, value: 50 });
   const outlines = h("input", { type: "checkbox", checked: true });
   const scope = h("p.muted");
-  let [subject, latest] = [null, null];
+  let subject = null; // the model and picture that the settings and the result belong to
+  let latestJob = null;
 
   function show(job, found) {
     const classes = found.classes.filter(({ pixels }) => pixels).sort((one, other) => other.pixels - one.pixels);
     const total = classes.reduce((sum, { pixels }) => sum + pixels, 0);
-    const disabled = !overlay.selectable;
+    const disabled = !overlay.canHideClasses;
     outlines.disabled = disabled;
     const boxes = classes.map(({ colour }) =>
       h("input.swatch", { type: "checkbox", checked: true, disabled, style: `color:${colour}` }),
@@ -63,7 +62,7 @@ export function segmentPanel(query, overlay) {
       warnings(found.warnings),
       h("h3", "Share of the labelled area"),
       controls,
-      downloads(job, query.picture.name),
+      downloads(job, question.picture.name),
     );
     paint();
   }
@@ -73,29 +72,29 @@ export function segmentPanel(query, overlay) {
     const job = await json({ ...call, form: { ...call.form, background: true } });
     if (asked !== subject) return discard(job);
     reset();
-    latest = job;
+    latestJob = job;
     fill(result, place);
     const found = await follow(place, "Segmenting", job, { whileAway: true });
-    if (job === latest) await overlay.load(found, resultPath(job, "overlay"));
-    if (job === latest) show(job, found);
+    if (job === latestJob) await overlay.load(found, resultPath(job, "overlay"));
+    if (job === latestJob) show(job, found);
   }
 
   function settingsForm(schema) {
     const params = schemaFields(schema);
-    const call = () => ({ path: "/segment", form: { ...query.fields(), params: params.values() } });
+    const call = () => ({ path: "/segment", form: { ...question.fields(), params: params.values() } });
     return form([scope, folded("Settings", params.fields)], "Run segmentation", () => run(call()), curlButton(call));
   }
 
   function reset() {
-    discard(latest);
-    latest = null;
+    discard(latestJob);
+    latestJob = null;
     fill(result);
     overlay.clear();
   }
 
   /** A new region leaves the last result on show; a new picture or model does not. */
   function update() {
-    const { model, picture, region, methods } = query;
+    const { model, picture, region, methods } = question;
     const whole = picture.partial ? "the reference’s own region" : "the whole picture";
     fill(scope, region ? `Labels every pixel in the shape. Clear it for ${whole}.` : `Labels every pixel of ${whole}.`);
     if (subject?.model === model.model && subject.picture === picture) return;

@@ -1,9 +1,10 @@
 // The picture with its tools.
 
-import { fill, h, newId, sentence } from "./dom.js";
+import { fill, h, newId } from "./dom.js";
 import { listenToKeys, listenToPointers, ZOOM_STEP } from "./gestures.js";
 import { icon } from "./icons.js";
 import { Sketch } from "./sketch.js";
+import { sentence } from "./text.js";
 import { Viewer } from "./viewer.js";
 
 const TOOLS = {

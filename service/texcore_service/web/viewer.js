@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 const MARGIN = 20;
 const MOST_SCALE = 64;
 const MOST_FITTED_SCALE = 4;
-export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
 /** Sends `change` whenever the picture moves. */
 export class Viewer extends EventTarget {

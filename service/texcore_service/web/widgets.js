@@ -1,7 +1,6 @@
-// Small parts that every view uses.
+// Notices, buttons, form fields and dialogs.
 
 import { fill, h, newId, prose } from "./dom.js";
-import { icon } from "./icons.js";
 
 export const problem = (error) => h("p.notice.bad", { role: "alert" }, prose(error.message));
 export const warnings = (texts) => texts.map((text) => h("p.notice", prose(text)));
@@ -54,18 +53,15 @@ export function field(label, control, hint) {
   return ticked ? h("div.tick", control, caption, note) : h("div.field", caption, control, note);
 }
 
+/** Radio buttons or checkboxes from `field`, as cards. */
+export const choiceCards = (legend, fields) => h("fieldset", h("legend", legend), h("div.choices", fields));
+
 /** Each choice is a value, or `[value, text]`. */
 export function options(choices, chosen) {
   return choices
     .map((choice) => [choice].flat())
     .map(([value, text = value]) => h("option", { value, selected: value === chosen }, text));
 }
-
-export const empty = (symbol, title, text, ...rest) =>
-  h("div.empty", icon(symbol), h("h2", title), h("p.muted", text), rest);
-
-export const heading = (title, note, ...buttons) =>
-  h("div.heading", h("div", h("h1", title), h("p.muted", note)), h("div.row", buttons));
 
 /** Resolves to what `work` gave, or to null if the dialog is dismissed. With no `label`, it only shows something. */
 export function dialog(title, children, label, work = () => true) {
@@ -88,7 +84,7 @@ export function dialog(title, children, label, work = () => true) {
 }
 
 /** A button that asks first, then calls `remove`, then `after`. */
-export function deleter(what, consequence, remove, after) {
+export function deleteButton(what, consequence, remove, after) {
   const confirm = async () => {
     const asked = dialog(`Delete ${what}?`, h("p", consequence), "Delete", () => remove().then(() => true));
     document.querySelector("dialog[open] .primary").classList.add("danger");
