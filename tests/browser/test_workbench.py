@@ -177,26 +177,41 @@ def test_a_box_and_a_lasso_select_what_they_enclose(bench, picture_view):
     assert (lasso["label"], lasso["region"]["bbox"]) == ("brick", pytest.approx([270, 25, 90, 80], abs=1))
 
 
+def test_a_shape_can_be_cleared_while_its_corner_is_dragged(bench, picture_view):
+    bench.open("mosaic.png", MOSAIC)
+    bench.press("Box")
+    bench.answer_to(lambda: bench.drag([(100, 360), (20, 280)]))
+    picture_view.mouse.down()
+    picture_view.keyboard.press("Escape")
+    picture_view.mouse.move(*bench.on_screen(40, 300))
+    picture_view.mouse.up()
+    expect(picture_view.get_by_role("button", name="Classify the whole picture")).to_be_visible()
+
+
+def test_the_answer_follows_the_model_when_a_reference_fails_to_open(bench, picture_view, embedded):
+    bench.open("mosaic.png", MOSAIC)
+    bench.press("Lasso")
+    bench.answer_to(lambda: bench.drag(IN_BRICK))
+    other = embedded.api.train(embedded.api.database(texture_files()))
+    address = f"{embedded.url}/#picture?database={other['database']}&id=gone.png"
+    assert bench.answer_to(lambda: picture_view.goto(address))["model"] == other["model"]
+    bench.faults[:] = [fault for fault in bench.faults if "404" not in fault]
+
+
 def test_a_region_can_be_drawn_by_keyboard_and_saved(bench, picture_view, embedded, model):
     bench.open("mosaic.png", MOSAIC)
     picture_view.get_by_role("application").focus()
-    for key in [
-        "Space",
-        "Shift+ArrowRight",
-        "Shift+ArrowRight",
-        "Space",
-        "Shift+ArrowDown",
-        "Shift+ArrowDown",
-        "Space",
-    ]:
+    right, down = ["Shift+ArrowRight"] * 2, ["Shift+ArrowDown"] * 2
+    for key in ["Space", *right, "Space", *down, "Space"]:
         picture_view.keyboard.press(key)
     answer = bench.answer_to(lambda: picture_view.keyboard.press("Enter"))
     assert answer["classes"][0]["label"] == "tartan"
     bench.press("Save as reference")
-    picture_view.get_by_label("Label", exact=True).fill("plaid")
+    picture_view.get_by_label("Label", exact=True).fill("`plaid`")
     picture_view.keyboard.press("Enter")
-    expect(picture_view.locator(".matches strong").first).to_have_text("plaid")
-    (saved,) = ok(embedded.api.get(f"/databases/{model['database']}/images?label=plaid"))["items"]
+    expect(picture_view.get_by_role("status")).to_contain_text("as `plaid`.")
+    expect(picture_view.locator(".matches strong").first).to_have_text("`plaid`")
+    (saved,) = ok(embedded.api.get(f"/databases/{model['database']}/images?label=`plaid`"))["items"]
     assert saved["region"] == answer["region"]
 
 

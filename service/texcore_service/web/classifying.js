@@ -68,6 +68,7 @@ export function classifyPanel(question) {
     if (!element.querySelector(".verdict")) fill(element, h("p.muted", "Classifying…"));
     try {
       const found = await json(call, { signal });
+      signal.throwIfAborted();
       const save = async () => (await saveReference(question, found.label)) && run();
       fill(element, answer(found, question.model.database), buttons(action("Save as reference", save)));
     } catch (error) {

@@ -30,5 +30,5 @@ export function fill(element, ...children) {
 let ids = 0;
 export const newId = () => `id${++ids}`;
 
-/** The service's own prose, in which `backticks` mark code. */
-export const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+/** The service's own prose, in which a pair of `backticks` marks code. */
+export const prose = (text = "") => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));

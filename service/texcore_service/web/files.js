@@ -1,7 +1,7 @@
 // Files that are dropped or chosen, as `{ path, file }`.
 
 import { h } from "./dom.js";
-import { toast } from "./widgets.js";
+import { toastError } from "./widgets.js";
 
 const promised = (start) => new Promise(start);
 
@@ -31,7 +31,7 @@ export function acceptDrops(element, take) {
       .finally(() => (element.ariaBusy = null))
       .then(
         (lists) => take(lists.flat()),
-        (error) => toast(`The folder could not be read. ${error.message}`, "bad"),
+        (error) => toastError(new Error(`The folder could not be read. ${error.message}`)),
       );
   });
   return element;

@@ -11,12 +11,12 @@ const between = ([x, y], [u, v]) => [(x + u) / 2, (y + v) / 2];
 
 /** What one press does as it moves, ends, or gives way to a pinch. */
 function press(sketch, event, start) {
-  const { viewer, handle, tool } = sketch;
+  const { viewer, handle, shape, tool } = sketch;
   const drawing = event.button === 0 && tool !== "move";
   if (drawing && handle >= 0) {
     const done = () => sketch.set(sketch.shape);
     const move = () => {
-      sketch.shape.points[handle] = sketch.cursor;
+      shape.points[handle] = sketch.cursor;
       sketch.paint();
     };
     return { move, end: done, cancel: done };

@@ -10,7 +10,7 @@ import { openDemo, openFile, openReference } from "./opening.js";
 import { Overlay } from "./overlay.js";
 import { segmentPanel } from "./segmenting.js";
 import { createStage } from "./stage.js";
-import { action, clearToast, field, options, toast } from "./widgets.js";
+import { action, clearToast, field, options, toastError } from "./widgets.js";
 
 const DEMO_SHAPE = [
   [28, 34],
@@ -92,7 +92,7 @@ async function open(promised, shape = null) {
   opening = promised;
   clearToast();
   root.ariaBusy = "true";
-  const picture = await promised.catch((error) => toast(error.message, "bad"));
+  const picture = await promised.catch(toastError);
   if (opening !== promised) return;
   root.ariaBusy = null;
   if (!picture) return;
@@ -137,13 +137,14 @@ async function beforeAnyModel() {
 export async function pictureView({ model, database, id }) {
   [models, question.methods] = await Promise.all([listAll("/models"), json("/methods")]);
   if (!models.length) return h("div.picture", await beforeAnyModel());
-  const before = question.model?.model;
+  const before = { model: question.model?.model, picture: question.picture };
   const fitting = database && question.model?.database !== database && models.find((one) => one.database === database);
-  chooseModel(model ?? fitting?.model ?? before);
+  chooseModel(model ?? fitting?.model ?? before.model);
   if (!question.picture) fill(root, welcome());
   if (model || id) history.replaceState(null, "", link("picture"));
   if (id) await open(openReference(database, id));
-  else if (question.model.model !== before) update();
+  // A picture that opens has updated the panels already.
+  if (question.picture === before.picture && question.model.model !== before.model) update();
   return root;
 }
 

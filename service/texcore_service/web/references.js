@@ -10,7 +10,7 @@ import { heading, pageWithSidebar } from "./layout.js";
 import { currentAddress, go, link, refresh } from "./navigation.js";
 import { classCount, count, lastPart } from "./text.js";
 import { thumbnail } from "./thumbnails.js";
-import { action, deleteButton, field, toast } from "./widgets.js";
+import { action, deleteButton, field, toastError } from "./widgets.js";
 
 const PAGE_SIZE = 60;
 const LAYOUT = "fabrics/\n  linen/\n    a.png\n    b.tif\n  wool/\n    c.jpg\n    c.mask.png";
@@ -32,7 +32,7 @@ function importHandler(destination, label) {
       await importArchives(database, archives);
       refreshIfShown();
     } catch (error) {
-      toast(error.message, "bad");
+      toastError(error);
     }
   };
 }

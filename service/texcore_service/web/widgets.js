@@ -8,16 +8,18 @@ export const warnings = (texts) => texts.map((text) => h("p.notice", prose(text)
 export const clearToast = () => fill(document.querySelector("#toasts"));
 addEventListener("hashchange", clearToast);
 
-export function toast(text, kind = "plain") {
-  const element = h(`p.toast.${kind}`, prose(text));
+function showToast(element, milliseconds) {
   clearToast().append(element);
-  setTimeout(() => element.remove(), kind === "bad" ? 10000 : 3500);
+  setTimeout(() => element.remove(), milliseconds);
 }
+
+export const toast = (text) => showToast(h("p.toast", text), 3500);
+export const toastError = (error) => showToast(h("p.toast.bad", prose(error.message)), 10000);
 
 /** A button that ignores presses while its work runs, and says why if the work fails. */
 export function action(label, work, kind = "plain") {
   const button = h(`button.${kind}`, { type: "button" }, label);
-  button.addEventListener("click", () => whileBusy(button, work, (error) => toast(error.message, "bad")));
+  button.addEventListener("click", () => whileBusy(button, work, toastError));
   return button;
 }
 
