@@ -22,12 +22,12 @@ def unpack(data: bytes) -> Arrays:
     return safetensors.numpy.load(data)
 
 
-def from_json(value: object) -> Array:
+def json_array(value: object) -> Array:
     """A JSON value as an array, to travel beside others."""
     return np.frombuffer(json.dumps(value, sort_keys=True).encode(), np.uint8)
 
 
-def to_json(array: Array) -> Any:
+def json_value(array: Array) -> Any:
     return json.loads(array.tobytes())
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from texcore.arrays import Array, Arrays
-from texcore.methods.protocol import Evidence
+from texcore.protocol import Evidence
 
 LEAST_TRIALS = 12
 DOUBT = 0.3

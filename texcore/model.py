@@ -9,13 +9,13 @@ import numpy as np
 from safetensors import SafetensorError
 from scipy.special import softmax
 
-from texcore.arrays import Arrays, Floats, from_json, nest, pack, to_json, under, unpack
+from texcore.arrays import Arrays, Floats, json_array, json_value, nest, pack, under, unpack
 from texcore.calibration import Calibration
 from texcore.errors import InputError
 from texcore.intensities import FLAT_WARNING, check_query
-from texcore.methods.protocol import Fitted, Method, Segmenter
-from texcore.methods.registry import METHODS, method_named
+from texcore.methods.registry import method_named, names_where
 from texcore.params import Params
+from texcore.protocol import Fitted, Method, Segmenter
 from texcore.region import Intensities, Region
 
 FORMAT_VERSION = 1
@@ -49,14 +49,18 @@ class Model:
     @cached_property
     def segmenter(self) -> Segmenter:
         if self.method.load_segmenter is None:
-            able = ", ".join(name for name, method in METHODS.items() if method.load_segmenter)
+            able = names_where(lambda method: method.load_segmenter)
             raise InputError("cannot_segment", f"The method {self.method.name} cannot segment. These can: {able}.")
         if len(self.classes) < 2:
             raise InputError("cannot_segment", "Segmenting needs a model trained on at least two labelled classes.")
         return self.method.load_segmenter(self.arrays, self.params)
 
+    def view_of(self, region: Region) -> Region:
+        """As the method takes it: trimmed, and read in the model's window."""
+        return region.read_as(self.intensities).trimmed()
+
     def classify(self, region: Region) -> Classification:
-        region = region.read_as(self.intensities).trimmed()
+        region = self.view_of(region)
         warnings = check_query(region)
         evidence = self.fitted.examine(region)
         if not self.classes:
@@ -73,7 +77,7 @@ class Model:
 
     def describe(self, region: Region) -> Floats:
         """A reference's descriptor, which `fitted.similarity` compares with a `Classification`'s."""
-        return self.fitted.describe(region.read_as(self.intensities).trimmed())
+        return self.fitted.describe(self.view_of(region))
 
     def to_bytes(self) -> bytes:
         """A safetensors file. Its `header` array is JSON, and `sha256` covers all the others."""
@@ -86,15 +90,15 @@ class Model:
             "intensities": asdict(self.intensities),
         }
         calibration = asdict(self.calibration) if self.calibration else {}
-        arrays = {"header": from_json(header), **nest("method", self.arrays), **nest("calibration", calibration)}
-        return pack({**arrays, "sha256": from_json(_digest(arrays))})
+        arrays = {"header": json_array(header), **nest("method", self.arrays), **nest("calibration", calibration)}
+        return pack({**arrays, "sha256": json_array(_digest(arrays))})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
             arrays = unpack(data)
-            intact = to_json(arrays.pop("sha256")) == _digest(arrays)
-            header = to_json(arrays["header"])
+            intact = json_value(arrays.pop("sha256")) == _digest(arrays)
+            header = json_value(arrays["header"])
         except (SafetensorError, KeyError, ValueError):
             intact = False
         if not intact:

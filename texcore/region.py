@@ -1,5 +1,6 @@
 """Pixels with a mask: what every method is given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -22,6 +23,14 @@ class Box(NamedTuple):
         """The smallest box that holds a mask, which must not be empty."""
         rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
         return cls(int(columns[0]), int(rows[0]), int(columns[-1] - columns[0] + 1), int(rows[-1] - rows[0] + 1))
+
+    @classmethod
+    def covering(cls, boxes: Sequence["Box"]) -> Self:
+        x, y = min(box.x for box in boxes), min(box.y for box in boxes)
+        return cls(x, y, max(box.x + box.width for box in boxes) - x, max(box.y + box.height for box in boxes) - y)
+
+    def relative_to(self, outer: "Box") -> Self:
+        return self._replace(x=self.x - outer.x, y=self.y - outer.y)
 
     @property
     def slices(self) -> tuple[slice, slice]:

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from texcore.arrays import Arrays, from_json, pack, to_json, under, unpack
+from texcore.arrays import Arrays, json_array, json_value, pack, under, unpack
 from texcore.calibration import Calibration
-from texcore.errors import InputError, LimitError
-from texcore.holdout import hold_out, random_regions
+from texcore.errors import InputError
+from texcore.holdout import hold_out
 from texcore.intensities import survey
 from texcore.limits import DEFAULT_LIMITS, Limits
-from texcore.methods.protocol import Method, Pretrained, TrainingSet, Weights
-from texcore.methods.registry import METHODS, method_named
+from texcore.methods.registry import method_named, names_where
 from texcore.model import Model
 from texcore.parallel import spread
 from texcore.params import Params
+from texcore.protocol import Method, Pretrained, TrainingSet, Weights
+from texcore.random_regions import random_regions
 from texcore.references import Reference
 from texcore.region import Intensities
 from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
@@ -39,10 +40,9 @@ def no_weights(wanted: Pretrained) -> Arrays:
 
 def check_classes(method: Method[Any], class_count: int, limits: Limits = DEFAULT_LIMITS) -> None:
     """Refuse a number of classes that the method cannot learn."""
-    if class_count > limits.max_classes:
-        raise LimitError("too_many_classes", f"There are {class_count} classes; the limit is {limits.max_classes}.")
+    limits.check("max_classes", class_count, f"There are {class_count:,} classes", "Merge or delete some")
     if class_count < 2 and not method.learns_unlabelled:
-        able = ", ".join(name for name, other in METHODS.items() if other.learns_unlabelled)
+        able = names_where(lambda other: other.learns_unlabelled)
         raise InputError(
             "too_few_classes",
             f"The method {method.name} needs labelled images of at least 2 classes, and there are {class_count}. "
@@ -95,7 +95,7 @@ class Training:
         return wanted and len(self.classes) > 1 and any(held for _, held in self._split)
 
     def _data(self, outputs: Outputs, *, trial: bool) -> TrainingSet[Any]:
-        intensities = Intensities(**to_json(unpack(outputs("survey")[0])["intensities"]))
+        intensities = Intensities(**json_value(unpack(outputs("survey")[0])["intensities"]))
 
         def prepared(reference: Reference) -> Reference:
             return replace(reference, load=lambda: reference.load().read_as(intensities))
@@ -107,7 +107,7 @@ class Training:
         )
 
     def _survey(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
-        return pack({"intensities": from_json(asdict(survey(self._usable, colour=self.method.colour)))})
+        return pack({"intensities": json_array(asdict(survey(self._usable, colour=self.method.colour)))})
 
     def _fit_trial_part(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         assert self.method.fit_part

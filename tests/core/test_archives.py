@@ -10,7 +10,9 @@ import imagecodecs
 import numpy as np
 import pytest
 
-from texcore.archives import Picture, Skipped, check_archive, read_archive
+from texcore.archives.listing import check_archive
+from texcore.archives.names import Skipped
+from texcore.archives.reading import ArchivedPicture, read_archive
 from texcore.errors import InputError, LimitError
 from texcore.limits import DEFAULT_LIMITS, Limits
 
@@ -39,7 +41,7 @@ def packed(files, kind=zipfile.ZIP_DEFLATED):
 
 def read(data, limits=DEFAULT_LIMITS):
     items = list(read_archive(io.BytesIO(data), limits))
-    entries = [entry for item in items if isinstance(item, Picture) for entry in item.entries]
+    entries = [entry for item in items if isinstance(item, ArchivedPicture) for entry in item.references]
     skipped = {item.name: item.reason for item in items if isinstance(item, Skipped)}
     return {entry.id: (entry.label, entry.region.area) for entry in entries}, skipped
 

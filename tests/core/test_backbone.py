@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from texcore.errors import InputError
-from texcore.holdout import random_shape
-from texcore.learned import dinov2
-from texcore.learned.resampling import DEVIATION, MEAN
+from texcore.learned.recogniser import dinov2
+from texcore.learned.recogniser.resampling import DEVIATION, MEAN
 from texcore.model import Model
+from texcore.random_regions import random_shape
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.studies.demo import demo_textures

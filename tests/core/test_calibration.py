@@ -3,7 +3,7 @@ import pytest
 
 from texcore.calibration import UNKNOWN_SHARE, Calibration
 from texcore.holdout import hold_out
-from texcore.methods.protocol import Evidence
+from texcore.protocol import Evidence
 from texcore.references import Reference
 from texcore.training import train
 

@@ -14,9 +14,10 @@ from texcore.errors import InputError
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.stages import no_progress
-from texcore.studies.comparison import PROTOCOLS, Candidate, Comparison
+from texcore.studies.comparison import PROTOCOLS, Comparison
 from texcore.studies.cross_validation import CrossValidation, CrossValidationParams
 from texcore.studies.demo import demo_textures
+from texcore.studies.grids import Candidate
 from texcore.studies.irregular import Irregular, IrregularParams
 from texcore.studies.masks import RADII, fourier_masks, recognisable
 from texcore.studies.mosaics import MosaicParams, Mosaics, mosaic

@@ -13,7 +13,7 @@ from texcore.retrieval.tiles import MOST_TILES, describe_tiles
 from texcore.segmentation.tiling import segment
 from texcore.sparse.ormp import Frame
 from texcore.studies.demo import demo_query, demo_textures
-from texcore.studies.tiles import PAPER_TEXTURES, TILE_A, TileTexture, paper_mosaic
+from texcore.studies.tile_model import PAPER_TEXTURES, TILE_A, TileTexture, paper_mosaic
 from texcore.training import train
 
 QUICK = {"atoms": 40, "samples": 2000, "rounds": 8}

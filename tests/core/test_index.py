@@ -7,7 +7,8 @@ import pytest
 from texcore.errors import InputError
 from texcore.retrieval import index as index_module
 from texcore.retrieval.filters import Filter
-from texcore.retrieval.index import Entry, Index
+from texcore.retrieval.index import Index
+from texcore.retrieval.shard import Entry
 
 SIMILARITIES = {
     "cosine": lambda query, rows: (rows.astype(float) * query).sum(axis=1).astype(np.float32),

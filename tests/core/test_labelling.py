@@ -7,9 +7,9 @@ import pytest
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from texcore.segmentation.mincut import STEPS, source_side
-from texcore.segmentation.potts import EDGE_LENGTHS, minimise, potts_labels
-from texcore.segmentation.smoothing import gaussian_labels
+from texcore.labelling.mincut import STEPS, source_side
+from texcore.labelling.potts import EDGE_LENGTHS, minimise, potts_labels
+from texcore.labelling.smoothing import gaussian_labels
 
 
 def noisy_costs(truth, classes, seed=0):

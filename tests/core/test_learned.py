@@ -4,9 +4,9 @@ from scipy import ndimage
 
 from texcore import parallel
 from texcore.errors import InputError
-from texcore.holdout import random_regions, random_shape
 from texcore.methods import patchnet
 from texcore.model import Model
+from texcore.random_regions import random_regions, random_shape
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.stages import run_stages

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from texcore.holdout import random_shape
-from texcore.learned import network, patches
-from texcore.learned.algebra import unit
-from texcore.learned.descriptor import LENGTH, Atlas
-from texcore.learned.heads import Head
-from texcore.learned.sizes import MOST_WINDOWS, SIZES, size_of, windows_of
+from texcore.learned.products import dense
+from texcore.learned.recogniser import network, patches
+from texcore.learned.recogniser.algebra import unit
+from texcore.learned.recogniser.descriptor import LENGTH, Atlas
+from texcore.learned.recogniser.heads import Head
+from texcore.learned.recogniser.sizes import MOST_WINDOWS, SIZES, size_of, windows_of
 from texcore.learned.sources import UNLABELLED, draw
 from texcore.learned.warping import AS_LIT, turns, upright, warp
+from texcore.random_regions import random_shape
 from texcore.region import Region
 
 
@@ -96,13 +97,22 @@ def test_the_identity_warp_copies_pixels_exactly():
     np.testing.assert_array_equal(cut[0], planes)
 
 
+@pytest.mark.parametrize(("count", "depth", "width"), [(1, 1, 32), (7, 300, 96), (384, 147, 128)])
+def test_a_dense_layer_is_a_plain_product_however_its_input_is_laid_out(count, depth, width):
+    rng = np.random.default_rng(0)
+    left, right, bias = (rng.standard_normal(shape, np.float32) for shape in ((count, depth), (depth, width), width))
+    for laid_out in (left, np.asfortranarray(left), left.repeat(2, axis=1)[:, ::2]):
+        np.testing.assert_allclose(dense(laid_out, right), left @ right, atol=1e-4)
+        np.testing.assert_allclose(dense(laid_out, right, bias, rectify=True), (left @ right + bias).clip(0), atol=1e-4)
+
+
 def test_gradients_match_finite_differences_when_classes_and_groups_compete_apart():
     rng = np.random.default_rng(0)
-    layers = [rng.normal(0, 0.5, shape) for shape in ((6, 7), (8, 4), (5, 5))]
-    rows, targets = rng.normal(size=(4, 3, 5)), np.array([0, 1, 2, 4])
+    layers = [rng.normal(0, 0.2, shape).astype(np.float32) for shape in ((6, 32), (33, 64), (65, 5))]
+    rows, targets = rng.normal(size=(4, 3, 5)).astype(np.float32), np.array([0, 1, 2, 4])
 
     def loss(layers):
-        values = rows
+        values = rows.astype(float)
         for layer in layers[:-1]:
             values = np.maximum(values @ layer[:-1] + layer[-1], 0)
         odds = np.exp(values.mean(axis=1) @ layers[-1][:-1] + layers[-1][-1])

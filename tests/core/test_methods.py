@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from texcore.errors import InputError
-from texcore.holdout import random_regions, random_shape
 from texcore.methods.registry import METHODS
+from texcore.random_regions import random_regions, random_shape
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.studies.demo import demo_textures

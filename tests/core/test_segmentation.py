@@ -9,13 +9,13 @@ from scipy import ndimage
 from texcore import parallel
 from texcore.arrays import nest, pack
 from texcore.errors import InputError
-from texcore.methods.protocol import TrainingSet
+from texcore.learned.segmenter import costs as cell_costs
+from texcore.learned.segmenter.fitting import fit_segmenter
 from texcore.methods.registry import method_named
 from texcore.model import Model
+from texcore.protocol import TrainingSet
 from texcore.references import Reference
 from texcore.region import Box, Intensities, Region
-from texcore.segmentation import reading
-from texcore.segmentation.learned import fit_segmenter
 from texcore.segmentation.result import Segmentation
 from texcore.segmentation.tiling import segment, segmentation_stages
 from texcore.stages import no_progress, run_stages
@@ -160,11 +160,11 @@ def test_a_pixel_takes_the_best_label_of_its_nearest_cells():
     rng = np.random.default_rng(0)
     cells, costs = rng.integers(1, 4, (5, 6)).astype(np.uint16), 5 * rng.random((3, 5, 6), np.float32)
     labels, confidence = np.zeros((10, 12), np.uint16), np.zeros((10, 12), np.uint8)
-    reading._enlarge(cells, costs, np.ones((10, 12), bool), labels, confidence)
+    cell_costs._enlarge(cells, costs, np.ones((10, 12), bool), labels, confidence)
     support, fine = (
         ndimage.zoom(planes.astype(float), (1, 2, 2), order=1, mode="nearest", grid_mode=True)
         for planes in (cells == np.arange(1, 4)[:, None, None], costs)
     )
-    best = np.where(support > 0, fine - reading.LOYALTY * support, np.inf).argmin(axis=0)
+    best = np.where(support > 0, fine - cell_costs.LOYALTY * support, np.inf).argmin(axis=0)
     assert np.array_equal(labels, best + 1)
     assert np.abs(confidence - 255 * np.exp(-np.choose(best, fine))).max() < 0.51

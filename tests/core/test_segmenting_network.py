@@ -5,9 +5,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax
 
+from texcore.labelling.mincut import STEPS
+from texcore.learned.segmenter import convolution, descent, mosaics, unet
 from texcore.learned.sources import Sources
-from texcore.segmentation import convolution, descent, mosaics, unet
-from texcore.segmentation.mincut import STEPS
 
 
 def framed(rng, height, width, channels):

@@ -5,8 +5,8 @@ import pytest
 
 from texcore.arrays import pack
 from texcore.errors import InputError
-from texcore.learned import dinov2
-from texcore.methods.protocol import Pretrained
+from texcore.learned.recogniser import dinov2
+from texcore.protocol import Pretrained
 from texcore_worker.weights import fetch, fill
 
 DATA = pack({"layer": np.arange(3.0)})

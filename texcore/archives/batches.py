@@ -9,18 +9,16 @@ import io
 import json
 import tarfile
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from texcore.archives.layout import Plan
+from texcore.archives.layout import Bundle, Slot
 from texcore.archives.members import Member
 from texcore.errors import InputError
 from texcore.limits import Limits
 
 MANIFEST = ".texcore-batch.json"
 MOST_MANIFEST_BYTES = 1 << 22
-Slot = Literal["mask", "annotations", "class_names"]
 
 
 class _Listed(BaseModel):
@@ -34,26 +32,22 @@ class _Manifest(BaseModel):
     pictures: list[_Listed]
 
 
-def companions_of(plan: Plan) -> dict[Slot, Member]:
-    return {slot: member for slot in get_args(Slot) if (member := getattr(plan, slot))}
-
-
-def origin_of(plan: Plan, data: bytes, in_classes: bool) -> str | None:
+def origin_of(bundle: Bundle, data: bytes, in_classes: bool) -> str | None:
     """A digest of all that a masked or annotated picture's references were made from. None for a bare picture."""
-    companions = companions_of(plan)
+    companions = bundle.companions
     if not companions:
         return None
     digests = {slot: hashlib.sha256(member.read()).hexdigest() for slot, member in companions.items()}
-    facts = [plan.id, plan.label, in_classes, hashlib.sha256(data).hexdigest(), digests]
+    facts = [bundle.id, bundle.label, in_classes, hashlib.sha256(data).hexdigest(), digests]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def write_batch(pictures: Sequence[tuple[Plan, bytes]], in_classes: bool) -> bytes:
-    """Each plan comes with its image's bytes."""
-    listed = [_Listed(id=plan.id, label=plan.label, companions=list(companions_of(plan))) for plan, _ in pictures]
+def write_batch(pictures: Sequence[tuple[Bundle, bytes]], in_classes: bool) -> bytes:
+    """Each bundle comes with its image's bytes."""
+    listed = [_Listed(id=bundle.id, label=bundle.label, companions=list(bundle.companions)) for bundle, _ in pictures]
     files = [(MANIFEST, _Manifest(in_classes=in_classes, pictures=listed).model_dump_json().encode())]
-    for plan, data in pictures:
-        files += [(plan.image.name, data), *((file.name, file.read()) for file in companions_of(plan).values())]
+    for bundle, data in pictures:
+        files += [(bundle.image.name, data), *((file.name, file.read()) for file in bundle.companions.values())]
     batch = io.BytesIO()
     with tarfile.TarFile(fileobj=batch, mode="w", encoding="utf-8") as archive:
         for name, content in files:
@@ -63,8 +57,8 @@ def write_batch(pictures: Sequence[tuple[Plan, bytes]], in_classes: bool) -> byt
     return batch.getvalue()
 
 
-def read_batch(members: Iterable[Member], limits: Limits) -> tuple[list[Plan], bool]:
-    """The plans, and whether the whole folder has several classes. The first member is the manifest."""
+def read_batch(members: Iterable[Member], limits: Limits) -> tuple[list[Bundle], bool]:
+    """The bundles, and whether the whole folder has several classes. The first member is the manifest."""
     first, *files = members
     try:
         manifest = _Manifest.model_validate_json(first.read()) if first.size <= MOST_MANIFEST_BYTES else None
@@ -72,13 +66,13 @@ def read_batch(members: Iterable[Member], limits: Limits) -> tuple[list[Plan], b
         manifest = None
     if manifest is None or sum(1 + len(listed.companions) for listed in manifest.pictures) != len(files):
         raise InputError("invalid_archive", f"{MANIFEST} does not describe the archive's files. Leave it out.")
-    remaining, plans = iter(files), []
+    remaining, bundles = iter(files), []
     for listed in manifest.pictures:
-        plan = Plan(next(remaining), listed.id, listed.label)
+        bundle = Bundle(next(remaining), listed.id, listed.label)
         for slot in listed.companions:
-            setattr(plan, slot, next(remaining))
-        for file in (plan.image, *companions_of(plan).values()):
+            setattr(bundle, slot, next(remaining))
+        for file in (bundle.image, *bundle.companions.values()):
             if file.size > limits.max_file_bytes:
-                plan.fault = f"{file.name} has {file.size:,} bytes, past the limit of {limits.max_file_bytes:,}."
-        plans.append(plan)
-    return plans, manifest.in_classes
+                bundle.fault = f"{file.name} has {file.size:,} bytes, past the limit of {limits.max_file_bytes:,}."
+        bundles.append(bundle)
+    return bundles, manifest.in_classes

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 from texcore.archives import names
 from texcore.archives.members import Member, Spool
@@ -13,6 +13,7 @@ from texcore.errors import InputError, LimitError
 from texcore.limits import Limits
 from texcore.stages import Progress
 
+Slot = Literal["mask", "annotations", "class_names"]
 REASONS = {
     Role.LITTER: "It is a hidden or system file.",
     Role.OTHER: "Its name is not that of an image, a mask or an annotation file.",
@@ -20,7 +21,7 @@ REASONS = {
 
 
 @dataclass(slots=True)
-class Plan:
+class Bundle:
     """An image, and what goes with it."""
 
     image: Member
@@ -31,9 +32,20 @@ class Plan:
     class_names: Member | None = None
     fault: str | None = None
 
+    @property
+    def companions(self) -> dict[Slot, Member]:
+        return {slot: member for slot in get_args(Slot) if (member := getattr(self, slot))}
+
+    def content(self) -> bytes:
+        """The image's bytes, unless something is wrong with it or with a companion."""
+        faults = [
+            f"{file.name} cannot be used with it. {file.fault}" for file in self.companions.values() if file.fault
+        ]
+        return replace(self.image, fault=self.fault or self.image.fault or next(iter(faults), None)).content()
+
 
 class Layout:
-    """`plans` in the archive's order, and the files that are `skipped`. All but the images is put in the spool."""
+    """`bundles` in the archive's order, and the files that are `skipped`. All but the images is put in the spool."""
 
     def __init__(self, members: Iterable[Member], spool: Spool, limits: Limits, progress: Progress) -> None:
         self.skipped: list[Skipped] = []
@@ -44,14 +56,14 @@ class Layout:
             self._sort(member)
         in_folders = self._take_mask_folders()
         wrapper = names.wrapper_of(self._files[Role.IMAGE])
-        self.plans = [
-            Plan(image, id := path.removeprefix(wrapper), names.label_of(id))
+        self.bundles = [
+            Bundle(image, id := path.removeprefix(wrapper), names.label_of(id))
             for path, image in self._files[Role.IMAGE].items()
         ]
-        self._by_stem: dict[str, list[Plan]] = defaultdict(list)
-        self._by_ending: dict[str, list[Plan]] = defaultdict(list)
-        for plan in self.plans:
-            self._by_stem[names.stem_of(plan.image.name)].append(plan)
+        self._by_stem: dict[str, list[Bundle]] = defaultdict(list)
+        self._by_ending: dict[str, list[Bundle]] = defaultdict(list)
+        for bundle in self.bundles:
+            self._by_stem[names.stem_of(bundle.image.name)].append(bundle)
         for mask in self._files[Role.MASK].values():
             self._attach(mask, self._beside(mask.name), "mask")
         for stem, mask in in_folders:
@@ -65,7 +77,7 @@ class Layout:
     @property
     def in_classes(self) -> bool:
         """Whether there are several class folders, so that a mask beside an image says where, and not what."""
-        return len({plan.label for plan in self.plans}) > 1
+        return len({bundle.label for bundle in self.bundles}) > 1
 
     def _sort(self, member: Member) -> None:
         path = names.tidy(member.name)
@@ -108,22 +120,24 @@ class Layout:
                 masks.append((stem, images.pop(path)))
         return masks
 
-    def _beside(self, path: str) -> list[Plan]:
+    def _beside(self, path: str) -> list[Bundle]:
         """The images that `photo.json` or `photo.png.json` is for."""
         stem = names.stem_of(path)
-        named = [plan for plan in self._by_stem.get(names.stem_of(stem), []) if plan.image.name.casefold() == stem]
+        named = [
+            bundle for bundle in self._by_stem.get(names.stem_of(stem), []) if bundle.image.name.casefold() == stem
+        ]
         return named or self._by_stem.get(stem, [])
 
-    def _elsewhere(self, name: str, folder: str) -> list[Plan]:
+    def _elsewhere(self, name: str, folder: str) -> list[Bundle]:
         """The one image that a file in `folder` means by `name`: the longest match, and then the nearest."""
         if found := self._beside(names.tidy(f"{folder}/{name}")):
-            return [plan for plan in found if plan.image.name.endswith(name)] or found
+            return [bundle for bundle in found if bundle.image.name.endswith(name)] or found
         if not self._by_ending:
-            for stem, plans in self._by_stem.items():
+            for stem, bundles in self._by_stem.items():
                 parts = stem.split("/")
                 for top in range(min(len(parts), 8)):  # by each enclosing folder, with each ending of the path
                     for start in range(max(top, len(parts) - 4), len(parts)):
-                        self._by_ending["/".join([*parts[:top], "", *parts[start:]])] += plans
+                        self._by_ending["/".join([*parts[:top], "", *parts[start:]])] += bundles
         above, parts = folder.casefold().split("/") if folder else [], names.stem_of(names.tidy(name)).split("/")
         for start in range(max(0, len(parts) - 4), len(parts)):
             for top in reversed(range(len(above) + 1)):
@@ -131,13 +145,13 @@ class Layout:
                     return found if len(found) == 1 else []
         return []
 
-    def _attach(self, file: Member, plans: list[Plan], slot: str) -> None:
-        if not plans:
+    def _attach(self, file: Member, bundles: list[Bundle], slot: Slot) -> None:
+        if not bundles:
             self._skip(file.name, "No one image in the archive goes with it.")
-        for plan in plans:
-            if other := getattr(plan, slot):
-                plan.fault = f"Both {other.name} and {file.name} describe it. Keep one."
-            setattr(plan, slot, file)
+        for bundle in bundles:
+            if other := getattr(bundle, slot):
+                bundle.fault = f"Both {other.name} and {file.name} describe it. Keep one."
+            setattr(bundle, slot, file)
 
     def _add_annotations(self, file: Member) -> None:
         # Imported here, so that the command line can lay out a folder of plain images without loading Numba.
@@ -146,9 +160,7 @@ class Layout:
 
         beside = self._beside(file.name)
         try:
-            if file.fault:
-                raise InputError("invalid_archive", file.fault)
-            document = parse_json(file.read(), f"file {file.name}", self._limits)
+            document = parse_json(file.content(), f"file {file.name}", self._limits)
             if coco.is_dataset(document) and (len(parts := list(coco.split_dataset(document))) > 1 or not beside):
                 self._add_data_set(file, parts)
                 return
@@ -156,8 +168,8 @@ class Layout:
             if isinstance(error, LimitError) and not beside:  # it may hold the labels of every image
                 raise
             self._skip(file.name, error.detail)
-            for plan in beside:
-                plan.fault = f"Its annotation file cannot be used. {error.detail}"
+            for bundle in beside:
+                bundle.fault = f"Its annotation file cannot be used. {error.detail}"
             return
         if not is_annotation_file(document):
             self._skip(file.name, "It is JSON, but not a region or an annotation file.")
@@ -170,9 +182,9 @@ class Layout:
         absent, self._shapes_are_labelled = 0, True
         for name, document in parts:
             self._progress(0.0)
-            if plans := self._elsewhere(name, names.folder_of(file.name)):
-                self._attach(replace(file, read=self._spool.put(json.dumps(document).encode())), plans, "annotations")
-            absent += not plans
+            if bundles := self._elsewhere(name, names.folder_of(file.name)):
+                self._attach(replace(file, read=self._spool.put(json.dumps(document).encode())), bundles, "annotations")
+            absent += not bundles
         if absent:
             self._skip(file.name, f"{absent:,} of the {len(parts):,} images that it describes match no one file.")
 
@@ -180,19 +192,19 @@ class Layout:
         """Each mask takes the list in its own folder, or the nearest above."""
         lists = {names.folder_of(path): file for path, file in sorted(self._files[Role.CLASS_NAMES].items())[::-1]}
         unused = dict(self._files[Role.CLASS_NAMES])
-        for plan in self.plans:
-            folder = plan.mask.name if plan.mask else ""
-            while folder and not plan.class_names:
-                plan.class_names = lists.get(folder := names.folder_of(folder))
-            if plan.class_names:
-                unused.pop(plan.class_names.name, None)
+        for bundle in self.bundles:
+            folder = bundle.mask.name if bundle.mask else ""
+            while folder and not bundle.class_names:
+                bundle.class_names = lists.get(folder := names.folder_of(folder))
+            if bundle.class_names:
+                unused.pop(bundle.class_names.name, None)
         for path in unused:
             self._skip(path, "It lists class names, but no mask uses them.")
 
     def _drop_container_labels(self) -> None:
         """A folder that only holds a data set's pictures is not a class, not even for those that lack annotations."""
-        annotated = {plan.label for plan in self.plans if plan.annotations or plan.mask}
+        annotated = {bundle.label for bundle in self.bundles if bundle.annotations or bundle.mask}
         containers = {label for label in annotated if label and label.casefold() in names.IMAGE_FOLDERS | names.SPLITS}
         lone = self._shapes_are_labelled and not self.in_classes
-        for plan in self.plans:
-            plan.label = None if lone or plan.label in containers else plan.label
+        for bundle in self.bundles:
+            bundle.label = None if lone or bundle.label in containers else bundle.label

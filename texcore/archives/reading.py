@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from texcore.archives import batches
-from texcore.archives.layout import Layout, Plan
-from texcore.archives.members import Member, Spool, check_archive, list_members
+from texcore.archives.layout import Bundle, Layout
+from texcore.archives.listing import list_members
+from texcore.archives.members import Member, Spool
 from texcore.archives.names import Skipped, fault_of
 from texcore.errors import InputError
 from texcore.images import Image, open_image
@@ -19,13 +20,11 @@ from texcore.region import Region
 from texcore.regions import Selection, read_annotations, read_mask
 from texcore.stages import Progress, no_progress, portion
 
-__all__ = ["Entry", "Picture", "check_archive", "read_archive"]
-
 BATCH_FILES = 64
 BATCH_BYTES = 1 << 26
 
 
-class Entry(NamedTuple):
+class ArchivedReference(NamedTuple):
     """One reference: a whole picture, or a region of it."""
 
     id: str
@@ -35,103 +34,97 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class ArchivedPicture:
     id: str
     data: bytes
     image: Image
-    entries: list[Entry]
+    references: list[ArchivedReference]
     origin: str | None = None
     """A digest of the image with its mask or annotations, if it has any."""
 
 
 def read_archive(
     file: IO[bytes], limits: Limits = DEFAULT_LIMITS, progress: Progress = no_progress
-) -> Iterator[Picture | Skipped]:
+) -> Iterator[ArchivedPicture | Skipped]:
     """Every picture, and every file that was not used. A fault of the whole archive is raised before the first."""
     with closing(Spool()) as spool:
-        plans, skipped, in_classes = _lay_out(file, spool, limits, progress)
+        bundles, skipped, in_classes = _lay_out(file, spool, limits, progress)
         yield from skipped
-        batch: list[tuple[Plan, bytes, Image]] = []
+        batch: list[tuple[Bundle, bytes, Image]] = []
         weight = 0
-        for done, plan in enumerate(plans, 1):
+        for done, bundle in enumerate(bundles, 1):
             try:
-                data = _content(plan.image, plan.fault)
+                data = bundle.content()
                 image = open_image(data, limits=limits)
-                batch.append((plan, data, image))
+                batch.append((bundle, data, image))
                 weight += len(data) + 4 * image.width * image.height
             except InputError as error:
-                yield Skipped(plan.image.name, error.detail)
-            if done % BATCH_FILES == 0 or weight >= BATCH_BYTES or done == len(plans):
+                yield Skipped(bundle.image.name, error.detail)
+            if done % BATCH_FILES == 0 or weight >= BATCH_BYTES or done == len(bundles):
                 yield from spread(lambda item: _picture(item[0], item[1], item[2], in_classes, limits), batch)
                 batch, weight = [], 0
-                progress(0.15 + 0.85 * done / len(plans))
+                progress(0.15 + 0.85 * done / len(bundles))
 
 
 def _lay_out(
     file: IO[bytes], spool: Spool, limits: Limits, progress: Progress
-) -> tuple[list[Plan], list[Skipped], bool]:
+) -> tuple[list[Bundle], list[Skipped], bool]:
     listing = list_members(file, limits, portion(progress, 0, 0.1))
     first = list(itertools.islice(listing, 1))
     members = itertools.chain(first, listing)
     if not first or first[0].name != batches.MANIFEST:
         layout = Layout(members, spool, limits, portion(progress, 0.1, 0.15))
-        return layout.plans, layout.skipped, layout.in_classes
-    plans, in_classes = batches.read_batch(members, limits)
-    for plan in plans:
-        plan.fault = plan.fault or fault_of(plan.id)
-        for slot, member in batches.companions_of(plan).items():
-            setattr(plan, slot, member if plan.fault else spool.keep(member))
-    return plans, [], in_classes
+        return layout.bundles, layout.skipped, layout.in_classes
+    bundles, in_classes = batches.read_batch(members, limits)
+    for bundle in bundles:
+        bundle.fault = bundle.fault or fault_of(bundle.id)
+        for slot, member in bundle.companions.items():
+            setattr(bundle, slot, member if bundle.fault else spool.keep(member))
+    return bundles, [], in_classes
 
 
-def _content(member: Member, fault: str | None = None) -> bytes:
-    if fault := fault or member.fault:
-        raise InputError("invalid_archive", fault)
-    return member.read()
-
-
-def _picture(plan: Plan, data: bytes, image: Image, in_classes: bool, limits: Limits) -> Picture | Skipped:
+def _picture(bundle: Bundle, data: bytes, image: Image, in_classes: bool, limits: Limits) -> ArchivedPicture | Skipped:
     try:
-        parts = _parts(plan, image, in_classes, limits)
+        parts = _parts(bundle, image, in_classes, limits)
     except InputError as error:
-        source = plan.annotations or plan.mask or plan.image
-        return Skipped(plan.image.name, f"{source.name} cannot be used with it. {error.detail}")
-    entries, fault = [], ""
+        source = bundle.annotations or bundle.mask or bundle.image
+        return Skipped(bundle.image.name, f"{source.name} cannot be used with it. {error.detail}")
+    references, fault = [], ""
     for id, label, selection in parts:
         try:
-            entries.append(Entry(id, label, selection, image.region(selection)))
+            references.append(ArchivedReference(id, label, selection, image.region(selection)))
         except InputError as error:
             fault = error.detail
-    if not entries:
-        return Skipped(plan.image.name, fault)
-    return Picture(plan.id, data, image, entries, batches.origin_of(plan, data, in_classes))
+    if not references:
+        return Skipped(bundle.image.name, fault)
+    return ArchivedPicture(bundle.id, data, image, references, batches.origin_of(bundle, data, in_classes))
 
 
 def _parts(
-    plan: Plan, image: Image, in_classes: bool, limits: Limits
+    bundle: Bundle, image: Image, in_classes: bool, limits: Limits
 ) -> list[tuple[str, str | None, Selection | None]]:
     """The id, label and selection of each reference. `in_classes` says that the archive has several class folders."""
-    source = plan.annotations or plan.mask
+    source = bundle.annotations or bundle.mask
     if source is None:
-        return [(plan.id, plan.label, None)]
-    data, class_names = _content(source), None
-    if source is plan.mask:
+        return [(bundle.id, bundle.label, None)]
+    data, class_names = source.read(), None
+    if source is bundle.mask:
         beside = source.name.rpartition(".")[0].lower().endswith(".mask")
-        if beside and ((in_classes and plan.label) or not plan.class_names):
+        if beside and ((in_classes and bundle.label) or not bundle.class_names):
             try:
-                return [(plan.id, plan.label, read_mask(data, image.width, image.height, limits=limits))]
+                return [(bundle.id, bundle.label, read_mask(data, image.width, image.height, limits=limits))]
             except InputError as error:
-                if error.code != "several_labels" or (in_classes and not plan.class_names):
+                if error.code != "several_labels" or (in_classes and not bundle.class_names):
                     raise
-        class_names = _class_names(plan.class_names) if plan.class_names else None
+        class_names = _class_names(bundle.class_names) if bundle.class_names else None
     found = read_annotations(data, image.width, image.height, class_names=class_names, limits=limits)
     if len(found) == 1 and found[0].label is None:
-        return [(plan.id, plan.label, found[0].selection)]
-    return [(f"{plan.id}#{key}", label or plan.label, selection) for key, label, selection in found]
+        return [(bundle.id, bundle.label, found[0].selection)]
+    return [(f"{bundle.id}#{key}", label or bundle.label, selection) for key, label, selection in found]
 
 
 def _class_names(member: Member) -> list[str]:
-    data = _content(member)
+    data = member.read()
     try:
         return data.decode(json.detect_encoding(data)).strip().splitlines()
     except UnicodeError:

@@ -1,1 +1,1 @@
-"""The parts of `patchnet` and the default method."""
+"""The two halves of `patchnet` and the default method, and the training pixels that they share."""

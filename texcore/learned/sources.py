@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.holdout import hold_out, random_shape
+from texcore.holdout import hold_out
 from texcore.learned.warping import planes_of, turns, upright, warp
-from texcore.methods.protocol import TrainingSet
 from texcore.parallel import spread
+from texcore.protocol import TrainingSet
+from texcore.random_regions import random_shape
 from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.stages import Progress

@@ -11,8 +11,8 @@ from texcore.arrays import Array, Floats, Mask
 from texcore.kernels import kernel
 from texcore.methods.boolean_law import LONGEST_RUN, SHAPES, Lengths, fit_on_grid, overlap_distances, refine
 from texcore.methods.nearest import NearestReference, plain_region, tiles
-from texcore.methods.protocol import too_small
 from texcore.params import Params
+from texcore.protocol import too_small
 from texcore.region import Region
 
 BAND_PIXELS = 1 << 20

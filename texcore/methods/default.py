@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from texcore.learned import dinov2
+from texcore.learned.recogniser import dinov2
 from texcore.methods import patchnet
 
 METHOD = replace(

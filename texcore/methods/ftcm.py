@@ -13,13 +13,13 @@ from pydantic import Field, model_validator
 
 from texcore.arrays import Arrays, Floats
 from texcore.errors import InputError
-from texcore.methods.protocol import Evidence, Method, PixelLabels, TrainingSet, too_small
+from texcore.labelling.potts import POTTS_MARGIN, potts_labels
+from texcore.labelling.smoothing import gaussian_labels, gaussian_reach
 from texcore.parallel import spread, thread_count
 from texcore.params import Params
+from texcore.protocol import Evidence, Method, PixelLabels, TrainingSet, too_small
 from texcore.references import Reference
 from texcore.region import Region
-from texcore.segmentation.potts import POTTS_MARGIN, potts_labels
-from texcore.segmentation.smoothing import gaussian_labels, gaussian_reach
 from texcore.sparse.blocks import PixelBlocks, sample_blocks
 from texcore.sparse.design import design_frame
 from texcore.sparse.ormp import Frame

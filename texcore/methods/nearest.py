@@ -10,8 +10,8 @@ from texcore.arrays import Array, Arrays, Floats
 from texcore.errors import InputError
 from texcore.intensities import check_query
 from texcore.kernels import kernel
-from texcore.methods.protocol import Evidence, Method, P, TrainingSet, too_small
 from texcore.parallel import spread
+from texcore.protocol import Evidence, Method, P, TrainingSet, too_small
 from texcore.region import Box, Region
 from texcore.stages import Progress
 

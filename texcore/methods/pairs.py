@@ -8,7 +8,7 @@ from pydantic import Field
 from texcore.arrays import Array, Mask
 from texcore.kernels import inlined, kernel
 from texcore.methods.nearest import tiles
-from texcore.methods.protocol import too_small
+from texcore.protocol import too_small
 from texcore.region import Box, Region
 
 TILE = 512

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from texcore.arrays import Arrays, nest, under
-from texcore.learned.fitting import fit_recogniser
-from texcore.learned.recogniser import Recogniser
-from texcore.methods.protocol import Method, TrainingSet
+from texcore.learned.recogniser.answering import Recogniser
+from texcore.learned.recogniser.fitting import fit_recogniser
+from texcore.learned.segmenter.answering import SegmentParams, load_segmenter
+from texcore.learned.segmenter.fitting import fit_segmenter
 from texcore.params import Params
-from texcore.segmentation.learned import SegmentParams, fit_segmenter, load_segmenter
+from texcore.protocol import Method, TrainingSet
 from texcore.stages import Progress
 
 

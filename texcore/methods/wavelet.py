@@ -12,8 +12,8 @@ from pydantic import Field
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels import inlined, kernel
 from texcore.methods.nearest import NearestReference, plain_region, squared_distances, tiles
-from texcore.methods.protocol import too_small
 from texcore.params import Params
+from texcore.protocol import too_small
 from texcore.region import Region
 
 LARGEST_SQUARE = 2048

@@ -54,15 +54,13 @@ class Canvas:
     def union(self, parts: Sequence[Selection]) -> Selection:
         if len(parts) == 1:
             return parts[0]
-        x, y = min(part.box.x for part in parts), min(part.box.y for part in parts)
-        right = max(part.box.x + part.box.width for part in parts)
-        bottom = max(part.box.y + part.box.height for part in parts)
-        self.spend_pixels((right - x) * (bottom - y))
-        mask = np.zeros((bottom - y, right - x), bool)
+        box = Box.covering([part.box for part in parts])
+        self.spend_pixels(box.width * box.height)
+        mask = np.zeros((box.height, box.width), bool)
         for part in parts:
-            mask[part.box._replace(x=part.box.x - x, y=part.box.y - y).slices] |= part.mask
+            mask[part.box.relative_to(box).slices] |= part.mask
         warnings = dict.fromkeys(warning for part in parts for warning in part.warnings)
-        return Selection(Box(x, y, right - x, bottom - y), mask, tuple(warnings))
+        return Selection(box, mask, tuple(warnings))
 
     def check_regions(self, count: int) -> None:
         self.limits.check("max_regions", count, f"The image has {count:,} or more shapes or labels", "Send fewer")

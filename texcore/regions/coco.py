@@ -9,7 +9,8 @@ from texcore.errors import InputError
 from texcore.regions import run_lengths
 from texcore.regions.canvas import Canvas
 from texcore.regions.polygons import Polygon
-from texcore.regions.shapes import Shape, expect, invalid, listed, numbers, rectangle, text_of
+from texcore.regions.shapes import Shape, rectangle
+from texcore.regions.values import expect, invalid, listed, numbers, text_of
 
 Document = dict[str, Any]
 

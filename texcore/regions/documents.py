@@ -6,7 +6,8 @@ from texcore.errors import InputError
 from texcore.regions import coco, geojson
 from texcore.regions.canvas import Canvas
 from texcore.regions.labelme import read_labelme
-from texcore.regions.shapes import Shape, invalid, listed, vertices
+from texcore.regions.shapes import Shape
+from texcore.regions.values import invalid, listed, vertices
 
 ANNOTATION_FIELDS = {"segmentation", "category_id", "image_id"}
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from texcore.regions.canvas import Canvas
 from texcore.regions.polygons import Polygon
-from texcore.regions.shapes import Shape, expect, invalid, text_of, vertices
+from texcore.regions.shapes import Shape
+from texcore.regions.values import expect, invalid, text_of, vertices
 
 WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 TYPES = ("FeatureCollection", "Feature", "GeometryCollection", "Polygon", "MultiPolygon", *WITHOUT_AREA)

@@ -12,7 +12,8 @@ from texcore.images import open_image
 from texcore.region import Box
 from texcore.regions.canvas import CLIPPED, Canvas
 from texcore.regions.polygons import Polygon
-from texcore.regions.shapes import Shape, expect, invalid, rectangle, text_of, vertices
+from texcore.regions.shapes import Shape, rectangle
+from texcore.regions.values import expect, invalid, text_of, vertices
 from texcore.selection import Selection
 
 OUTLINED = ("polygon", "rectangle", "oriented_rectangle", "rotation", "quadrilateral")

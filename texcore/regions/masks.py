@@ -13,7 +13,8 @@ from texcore.images import Image
 from texcore.images.raster import look_up, strips
 from texcore.region import Box
 from texcore.regions.canvas import Canvas
-from texcore.regions.shapes import Shape, listed, text_of
+from texcore.regions.shapes import Shape
+from texcore.regions.values import listed, text_of
 from texcore.selection import Selection
 
 BACKGROUND_NAMES = {"background", "bg", "none", "void", "unlabeled", "unlabelled", "ignore"}

@@ -13,7 +13,8 @@ from texcore.regions.documents import read_shapes
 from texcore.regions.json_text import parse_json
 from texcore.regions.masks import read_labels
 from texcore.regions.polygons import fill
-from texcore.regions.shapes import NO_AREA, Annotation, Shape, listed, text_of
+from texcore.regions.shapes import NO_AREA, Annotation, Shape
+from texcore.regions.values import listed, text_of
 from texcore.selection import Selection
 
 NOT_CLASSES = ("__ignore__", "_background_")
@@ -151,7 +152,7 @@ def _cut_out(shape: Shape, canvas: Canvas) -> Selection | None:
     if whole is None or holes is None:
         return whole
     both = canvas.union([whole, holes])
-    both.mask[holes.box._replace(x=holes.box.x - both.box.x, y=holes.box.y - both.box.y).slices] &= ~holes.mask
+    both.mask[holes.box.relative_to(both.box).slices] &= ~holes.mask
     return Selection.around(both.mask, both.box.x, both.box.y, whole.warnings)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from texcore.arrays import Array
 from texcore.errors import InputError
 from texcore.regions.canvas import Canvas
-from texcore.regions.shapes import invalid, numbers
+from texcore.regions.values import invalid, numbers
 from texcore.selection import Selection
 
 LONGEST_NUMBER = 7

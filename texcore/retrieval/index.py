@@ -20,8 +20,6 @@ from texcore.retrieval.filters import Filter
 from texcore.retrieval.scan import VACANT, leaderboard, rank_products, rank_scores
 from texcore.retrieval.shard import Entry, Shard
 
-__all__ = ["Entry", "Hit", "Index"]
-
 SHARD_BYTES = 16 << 20
 SMALL_SHARD_BYTES = 64 << 10
 GROWTH = 4

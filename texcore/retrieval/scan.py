@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels import inlined, kernel
-from texcore.sparse.lanes import aligned_zeros, shuffle
+from texcore.vector_code import aligned_zeros, shuffle
 
 WORDS = 32
 """Codes are read this many 16-bit words at a time, which is a cache line."""

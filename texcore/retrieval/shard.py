@@ -12,7 +12,7 @@ from texcore.arrays import Array, Floats, Mask
 from texcore.retrieval.filters import Filter, terms_of
 from texcore.retrieval.postings import Postings
 from texcore.retrieval.scan import Sketch
-from texcore.sparse.lanes import aligned_zeros
+from texcore.vector_code import aligned_zeros
 
 
 @dataclass(frozen=True, eq=False, slots=True)

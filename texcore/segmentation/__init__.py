@@ -1,1 +1,1 @@
-"""From per-pixel costs to labels, and the forms that labels are delivered in."""
+"""Segmenting with any model: tiles, the result, and the forms that it is delivered in."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from texcore.arrays import from_json, pack, to_json, unpack
+from texcore.arrays import json_array, json_value, pack, unpack
 from texcore.region import Box
 
 
@@ -23,13 +23,13 @@ class Segmentation:
     warnings: list[str]
 
     def to_bytes(self) -> bytes:
-        header = from_json({"classes": self.classes, "box": [int(n) for n in self.box], "warnings": self.warnings})
+        header = json_array({"classes": self.classes, "box": [int(n) for n in self.box], "warnings": self.warnings})
         return zlib.compress(pack({"header": header, "labels": self.labels, "confidence": self.confidence}), 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = unpack(zlib.decompress(data))
-        header = to_json(arrays["header"])
+        header = json_value(arrays["header"])
         return cls(
             tuple(header["classes"]), Box(*header["box"]), arrays["labels"], arrays["confidence"], header["warnings"]
         )

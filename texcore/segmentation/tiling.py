@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from texcore.intensities import check_query
-from texcore.methods.protocol import too_small
 from texcore.model import Model
 from texcore.params import Params
+from texcore.protocol import too_small
 from texcore.region import Box, Region
 from texcore.segmentation.result import Segmentation
 from texcore.stages import Outputs, Progress, Stage, no_progress, portion
@@ -58,7 +58,7 @@ def segmentation_stages(
         tiles = tiler.tiles(region.box)
         tiles = tiles[part * len(tiles) // parts : (part + 1) * len(tiles) // parts]
         pieces = tiler.label(region.read_as(model.intensities), tiles, progress)
-        return _joined(model, _around(tiles) if tiles else Box(*region.origin, 0, 0), pieces, warnings).to_bytes()
+        return _joined(model, Box.covering(tiles) if tiles else Box(*region.origin, 0, 0), pieces, warnings).to_bytes()
 
     def join(part: int, outputs: Outputs, progress: Progress) -> bytes:
         region, warnings = _view(outputs("decode")[0])
@@ -104,7 +104,7 @@ class _Tiler:
         height, width = region.mask.shape
         for number, tile in enumerate(tiles):
             progress(number / len(tiles))
-            x, y, _, _ = core = _relative(tile, region.box)
+            x, y, _, _ = core = tile.relative_to(region.box)
             if not region.mask[core.slices].any():
                 continue
             left, top = max(0, x - self.margin), max(0, y - self.margin)
@@ -112,12 +112,12 @@ class _Tiler:
             context = region.crop(Box(left, top, right - left, bottom - top))
             share = portion(progress, number / len(tiles), (number + 1) / len(tiles))
             found = self.model.segmenter.segment(context, self.params, share)
-            kept = _relative(tile, context.box).slices
+            kept = tile.relative_to(context.box).slices
             yield Segmentation(self.model.classes, tile, found.labels[kept], found.confidence[kept], [])
 
 
 def _checked(model: Model, region: Region) -> tuple[Region, list[str]]:
-    region = region.read_as(model.intensities).trimmed()
+    region = model.view_of(region)
     if min(region.mask.shape) < LEAST_SIDE or region.area < LEAST_SIDE**2:
         raise too_small(f"{LEAST_SIDE}×{LEAST_SIDE} pixels")
     return region, check_query(region)
@@ -127,7 +127,7 @@ def _joined(model: Model, box: Box, pieces: Iterable[Segmentation], warnings: li
     """The pieces' boxes may overlap, but only one may label a pixel."""
     labels, confidence = np.zeros((box.height, box.width), np.uint16), np.zeros((box.height, box.width), np.uint8)
     for piece in pieces:
-        place = _relative(piece.box, box).slices
+        place = piece.box.relative_to(box).slices
         labels[place] |= piece.labels
         confidence[place] |= piece.confidence
     return Segmentation(model.classes, box, labels, confidence, warnings)
@@ -135,15 +135,6 @@ def _joined(model: Model, box: Box, pieces: Iterable[Segmentation], warnings: li
 
 def _aligned(length: int) -> int:
     return math.ceil(length / ALIGNMENT) * ALIGNMENT
-
-
-def _relative(box: Box, outer: Box) -> Box:
-    return box._replace(x=box.x - outer.x, y=box.y - outer.y)
-
-
-def _around(boxes: list[Box]) -> Box:
-    x, y = min(box.x for box in boxes), min(box.y for box in boxes)
-    return Box(x, y, max(box.x + box.width for box in boxes) - x, max(box.y + box.height for box in boxes) - y)
 
 
 def _flatten(region: Region, warnings: list[str]) -> bytes:

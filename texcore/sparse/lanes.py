@@ -2,46 +2,23 @@
 
 A tile is `BATCH` rows of `LANES` float32 numbers, one register a row. It is plain LLVM vector code, so it compiles for
 any CPU. Arrays are contiguous, indices are flat, and nothing checks bounds. Numba's cache does not see this file:
-after a change here, touch `pursuit.py`.
+after a change here, delete the `__pycache__` folders.
 """
 
-import mmap
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from texcore.arrays import Array
+from texcore.vector_code import LANES, fused, larger, repeated, shuffle
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 BATCH = 8
-LEAST_MAPPED_BYTES = 1 << 17
 
 _ROW = ir.VectorType(ir.FloatType(), LANES)
-
-
-def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
-    """A matrix that starts on a cache line, so that vector loads do not straddle two.
-
-    A large one has pages of its own, which go back to the system when it is freed instead of fragmenting the heap.
-    """
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    if size >= LEAST_MAPPED_BYTES:
-        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
-    spare = np.zeros(size + 64, np.uint8)
-    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
-
-
-def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
-    """Emit a choice of lanes from two vectors laid end to end."""
-    order = list(order)
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
 class _Tile(types.Type):  # type: ignore[misc]
@@ -85,15 +62,6 @@ def _write(builder: Any, place: Any, vector: Any) -> None:
     builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=4)
 
 
-def _repeated(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(_ROW(None), number, ir.IntType(32)(0))
-    return shuffle(builder, first, first, [0] * LANES)
-
-
-def _greater(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
 def _reduce_rows(builder: Any, rows: list[Any], combine: Callable[[Any, Any], Any], array: Any) -> None:
     """Combine neighbours until one number is left of each row, so that the rows share the shuffles."""
     while len(rows) * (size := rows[0].type.count) > BATCH:
@@ -107,7 +75,7 @@ def _reduce_rows(builder: Any, rows: list[Any], combine: Callable[[Any, Any], An
 @_operation(_tile, types.float32)
 def splat(builder: Any, number: Any) -> Any:
     """One number everywhere."""
-    return [_repeated(builder, number)] * BATCH
+    return [repeated(builder, number)] * BATCH
 
 
 @_operation(_tile)
@@ -125,7 +93,7 @@ def load(builder: Any, array: Any, start: Any, stride: Any) -> Any:
 @_operation(_tile, _floats, _index, _index)
 def load_each(builder: Any, array: Any, start: Any, stride: Any) -> Any:
     """Row r is the number at `start + r * stride`, in every lane."""
-    return [_repeated(builder, builder.load(place)) for place in _places(builder, array, start, stride)]
+    return [repeated(builder, builder.load(place)) for place in _places(builder, array, start, stride)]
 
 
 @_operation(_tile, _floats, _index, types.intp[::1])
@@ -144,7 +112,7 @@ def store(builder: Any, array: Any, start: Any, tile: Any) -> None:
 
 @_operation(types.none, _floats, _tile)
 def store_maxima(builder: Any, array: Any, tile: Any) -> None:
-    _reduce_rows(builder, tile, lambda a, b: _greater(builder, a, b), array)
+    _reduce_rows(builder, tile, lambda a, b: larger(builder, a, b), array)
 
 
 @_operation(types.none, _floats, _tile)
@@ -159,16 +127,11 @@ def _by_row(emit: Callable[..., Any], tiles: int) -> Any:
     return _operation(_tile, *[_tile] * tiles)(each_row)
 
 
-def _multiply_add(builder: Any, *rows: Any) -> Any:
-    kind = ir.FunctionType(_ROW, [_ROW] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), rows)
-
-
-multiply_add = _by_row(_multiply_add, 3)
+multiply_add = _by_row(fused, 3)
 """`a * b + c`"""
-multiply_subtract = _by_row(lambda builder, a, b, c: _multiply_add(builder, builder.fneg(a), b, c), 3)
+multiply_subtract = _by_row(lambda builder, a, b, c: fused(builder, builder.fneg(a), b, c), 3)
 """`c - a * b`"""
-greater = _by_row(_greater, 2)
+greater = _by_row(larger, 2)
 """`a if a > b else b`"""
 if_greater = _by_row(lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered(">", a, b), yes, no), 4)
 """`yes if a > b else no`"""

@@ -13,7 +13,6 @@ from texcore.arrays import Array, Floats
 from texcore.kernels import inlined, kernel
 from texcore.sparse.lanes import (
     BATCH,
-    LANES,
     counting,
     greater,
     if_greater,
@@ -27,6 +26,7 @@ from texcore.sparse.lanes import (
     store_maxima,
     store_sums,
 )
+from texcore.vector_code import LANES
 
 LEAST_OUTSIDE = np.float32(1e-6)
 """An atom with less squared length than this outside the span is inside it, as far as float32 can tell."""

@@ -7,18 +7,18 @@ from functools import cached_property
 from typing import Any
 
 from texcore.errors import InputError
-from texcore.methods.protocol import Weights
 from texcore.params import Params
+from texcore.protocol import Weights
 from texcore.references import Reference
 from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
 from texcore.studies.cross_validation import CrossValidation
+from texcore.studies.findings import Json
+from texcore.studies.grids import Candidate, expand
 from texcore.studies.irregular import Irregular
 from texcore.studies.mosaics import Mosaics
-from texcore.studies.settings import Candidate, expand
-from texcore.studies.study import Json, Study
+from texcore.studies.samples import sample_stage
+from texcore.studies.study import Study
 from texcore.training import check_classes, no_weights
-
-__all__ = ["PROTOCOLS", "Candidate", "Comparison"]
 
 _STUDIES: dict[str, type[Study[Any]]] = {
     "cross-validation": CrossValidation,
@@ -44,7 +44,7 @@ class Comparison:
 
     def stages(self) -> list[Stage]:
         """The last gives the result as JSON."""
-        return [self._study.sample_stage(), self._study.trial_stage(), Stage("result", self._result, 1, 0.2)]
+        return [sample_stage(self._study.cuts()), self._study.trial_stage(), Stage("result", self._result, 1, 0.2)]
 
     def run(self, progress: Progress = no_progress) -> Json:
         """Run everything in this process."""

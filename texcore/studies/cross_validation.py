@@ -10,23 +10,15 @@ import numpy as np
 from pydantic import Field
 
 from texcore.arrays import Array, pack, unpack
-from texcore.holdout import random_regions
 from texcore.parallel import spread
 from texcore.params import Params
+from texcore.random_regions import random_regions
 from texcore.stages import Progress, portion
+from texcore.studies.findings import Json, percent, recommend, refusal_notes
 from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts
-from texcore.studies.settings import Setting
-from texcore.studies.study import (
-    CLASSICAL_METHODS,
-    REFUSED,
-    Cut,
-    Json,
-    Sample,
-    Study,
-    percent,
-    recommend,
-    refusal_notes,
-)
+from texcore.studies.grids import Setting
+from texcore.studies.samples import Cut, Sample
+from texcore.studies.study import CLASSICAL_METHODS, REFUSED, Study
 
 WHOLE = 0
 """The radius that stands for a whole held-out image or strip."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from texcore.studies.tiles import TILE_A, TILE_B, TileTexture
+from texcore.studies.tile_model import TILE_A, TILE_B, TileTexture
 
 NOISE = 4.0
 """Standard deviation, in 8-bit levels."""

@@ -12,7 +12,7 @@ from texcore.errors import InputError
 from texcore.holdout import LEAST_SIDE
 from texcore.references import Reference
 from texcore.region import Box, Region
-from texcore.studies.study import Cut, Sample
+from texcore.studies.samples import Cut, Sample
 
 MOST_IMAGES = 4000
 MOST_PIXELS = 48_000_000

@@ -18,19 +18,11 @@ from texcore.params import Params
 from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.stages import Progress, portion
+from texcore.studies.findings import Json, percent, recommend, refusal_notes
 from texcore.studies.folds import window
 from texcore.studies.masks import FRAME, HARMONICS, RADII, fourier_masks, recognisable
-from texcore.studies.study import (
-    CLASSICAL_METHODS,
-    REFUSED,
-    Cut,
-    Json,
-    Sample,
-    Study,
-    percent,
-    recommend,
-    refusal_notes,
-)
+from texcore.studies.samples import Cut, Sample
+from texcore.studies.study import CLASSICAL_METHODS, REFUSED, Study
 
 QUADRANTS = 4
 LEAST_SIDE = 32

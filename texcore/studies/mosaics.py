@@ -13,9 +13,11 @@ from texcore.params import Params
 from texcore.region import Region, unit_scale
 from texcore.segmentation.tiling import segment
 from texcore.stages import Progress, portion
+from texcore.studies.findings import Json, percent, recommend
 from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts
-from texcore.studies.settings import Candidate
-from texcore.studies.study import Cut, Json, Sample, Study, percent, recommend
+from texcore.studies.grids import Candidate
+from texcore.studies.samples import Cut, Sample
+from texcore.studies.study import Study
 
 FOLDS = 3
 """The first is held out."""

@@ -1,44 +1,23 @@
-"""What the protocols share: cutting samples once, training a setting, asking it, and recommending one."""
+"""What the protocols share: training a setting on some samples, and asking it about others."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic
 
-import numpy as np
-
-from texcore.arrays import from_json, pack, to_json, unpack
 from texcore.errors import InputError
-from texcore.methods.protocol import P, Weights
 from texcore.model import Model
-from texcore.parallel import spread
+from texcore.protocol import P, Weights
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.stages import Outputs, Progress, Stage, run_stages
-from texcore.studies.settings import Candidate, Setting, setting_name
+from texcore.studies.findings import Json
+from texcore.studies.grids import Candidate, Setting
+from texcore.studies.samples import Cut, Sample, samples_of
 from texcore.training import Training
 
-Json = dict[str, Any]
-
 CLASSICAL_METHODS = ("wavelet", "cooccurrence", "sumdiff-features", "boolean", "sumdiff")
-SAMPLE_PARTS = 4
-RELIABLE_ACCURACY = 90
 REFUSED = -1
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Pixels of one reference. Those of different samples never overlap."""
-
-    id: str
-    label: int
-    """An index into the study's classes."""
-    fold: int
-    region: Region
-
-
-Cut = Callable[[], list[Sample]]
-"""Loads one reference, and cuts samples from it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,25 +61,9 @@ class Study(Generic[P]):
     def classes(self) -> list[str]:
         return list(self.by_label)
 
-    def sample_stage(self) -> Stage:
-        """Decodes each image once, however many settings there are."""
-        cuts = self.cuts()
-
-        def run(part: int, outputs: Outputs, progress: Progress) -> bytes:
-            mine = cuts[part * len(cuts) // SAMPLE_PARTS : (part + 1) * len(cuts) // SAMPLE_PARTS]
-
-            def cut(number: int) -> list[Sample]:
-                progress(number / len(mine))
-                # Copies, so that the rest of a huge image is freed.
-                return [replace(s, region=_copied(s.region)) for s in mine[number]()]
-
-            return _pack_samples([sample for found in spread(cut, range(len(mine))) for sample in found])
-
-        return Stage("samples", run, SAMPLE_PARTS, 1)
-
     def trial_stage(self) -> Stage:
         def run(part: int, outputs: Outputs, progress: Progress) -> bytes:
-            return self.run_trials(part, [s for data in outputs("samples") for s in _unpack_samples(data)], progress)
+            return self.run_trials(part, samples_of(outputs), progress)
 
         return Stage("trials", run, self.trial_parts(), 50)
 
@@ -131,52 +94,6 @@ class Study(Generic[P]):
         try:
             if model.calibration:
                 return self.classes.index(model.classify(region).classes[0][0])
-            return int(model.fitted.examine(region.read_as(model.intensities).trimmed()).scores.sum(axis=0).argmax())
+            return int(model.fitted.examine(model.view_of(region)).scores.sum(axis=0).argmax())
         except InputError:
             return REFUSED
-
-
-def percent(share: Any) -> float:
-    return round(100 * float(share), 2)
-
-
-def recommend(row: Json, reason: str, by_radius: Sequence[Json] = ()) -> Json:
-    """`least_radius` is the least tried at which, as at all larger ones, the setting is reliably right."""
-    summary, least = f"Use {setting_name(row)}. {reason}", None
-    for size in sorted(by_radius, key=lambda size: -size["radius"]):
-        if size["accuracy"] < RELIABLE_ACCURACY:
-            break
-        least = size["radius"]
-    if least is not None:
-        summary += (
-            f" It is right at least {RELIABLE_ACCURACY}% of the time down to a radius of {least:g} pixels"
-            f"{', the smallest tried' if least == min(size['radius'] for size in by_radius) else ''}."
-        )
-    elif by_radius:
-        summary += f" Even at the largest radius tried, it is right under {RELIABLE_ACCURACY}% of the time."
-    return {"method": row["method"], "params": row["params"], "least_radius": least, "summary": summary}
-
-
-def refusal_notes(rows: Sequence[Json]) -> list[str]:
-    names = ", ".join(dict.fromkeys(row["method"] for row in rows if row["refused"]))
-    return [f"Regions that a method refused, mostly as too small, count as wrong. Affected: {names}."] if names else []
-
-
-def _copied(region: Region) -> Region:
-    return Region(region.pixels.copy(), region.mask.copy())
-
-
-def _pack_samples(samples: Sequence[Sample]) -> bytes:
-    arrays = {"samples": from_json([(s.id, s.label, s.fold) for s in samples])}
-    for number, sample in enumerate(samples):
-        arrays[f"pixels/{number}"], arrays[f"mask/{number}"] = sample.region.pixels, np.packbits(sample.region.mask)
-    return pack(arrays)
-
-
-def _unpack_samples(data: bytes) -> list[Sample]:
-    arrays, samples = unpack(data), []
-    for number, (id, label, fold) in enumerate(to_json(arrays["samples"])):
-        pixels = arrays[f"pixels/{number}"]
-        mask = np.unpackbits(arrays[f"mask/{number}"], count=pixels[..., 0].size).view(bool)
-        samples.append(Sample(id, label, fold, Region(pixels, mask.reshape(pixels.shape[:2]))))
-    return samples

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from texcore.studies.settings import params_text
+from texcore.studies.grids import params_text
 
 Row = Mapping[str, Any]
 Points = Sequence[tuple[Any, float]]

@@ -8,9 +8,9 @@ from typing import Any
 
 import jinja2
 
+from texcore.studies.grids import params_text
 from texcore.studies.report import charts
 from texcore.studies.report.charts import Row, line_chart, sweeps
-from texcore.studies.settings import params_text
 
 MOST_MATRIX_CLASSES = 40
 MOST_MISTAKES = 10

@@ -12,11 +12,11 @@ from scipy import ndimage
 
 from texcore.arrays import Floats, Mask
 from texcore.kernels import kernel
-from texcore.methods.protocol import PixelLabels
+from texcore.labelling.mincut import STEPS, source_side
+from texcore.labelling.smoothing import SHARPNESS, gaussian_labels
 from texcore.parallel import spread
+from texcore.protocol import PixelLabels
 from texcore.region import Box
-from texcore.segmentation.mincut import STEPS, source_side
-from texcore.segmentation.smoothing import SHARPNESS, gaussian_labels
 from texcore.stages import Progress, no_progress
 
 Labels = NDArray[np.uint16]

@@ -5,28 +5,15 @@ multiples of 32. Weights are (side, side, inputs, outputs).
 """
 
 import functools
-from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
-from numba.core import cgutils
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from texcore.arrays import Floats
 from texcore.kernels import kernel
+from texcore.learned.products import TERMS_IN_CACHE, Offsets, add_products
 from texcore.parallel import spread
 
-Offsets = NDArray[np.int64]
-
-ROWS = 6
-WIDE, NARROW = (
-    (64, 32) if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else (16, 16)
-)
-"""`ROWS` by `WIDE` sums stay in registers. The order of additions does not depend on either."""
 PIXELS_A_TASK = 8192
-PIXELS_IN_CACHE = 128
 
 
 def convolve(source: Floats, weights: Floats, bias: Floats, *, stride: int = 1, rectify: bool = True) -> Floats:
@@ -49,7 +36,7 @@ def weight_gradient(source: Floats, gradient: Floats, side: int, stride: int = 1
     result = np.zeros((side, side, source.shape[2], width), np.float32)
     left, right, places = source.reshape(-1), gradient.reshape(-1), np.arange(len(taps)) * width
     terms = _interior(gradient.shape)
-    _product(left, taps, pixels, right, terms, result.reshape(-1), places, width, PIXELS_IN_CACHE, -np.inf)
+    add_products(left, taps, pixels, right, terms, result.reshape(-1), places, width, TERMS_IN_CACHE, -np.inf)
     return result
 
 
@@ -65,7 +52,7 @@ def _accumulate(source: Floats, pixels: Offsets, taps: Offsets, weights: Floats,
 
     def run(start: int) -> None:
         part = slice(start, start + PIXELS_A_TASK)
-        _product(left, pixels[part], taps, right, terms, result.reshape(-1), places[part], width, len(taps), floor)
+        add_products(left, pixels[part], taps, right, terms, result.reshape(-1), places[part], width, len(taps), floor)
 
     spread(run, range(0, len(pixels), PIXELS_A_TASK))
 
@@ -89,77 +76,6 @@ def _windows(shape: tuple[int, ...], side: int, stride: int) -> tuple[Offsets, O
     rows, columns = (height - side) // stride + 1, (width - side) // stride + 1
     pixels = _grid(rows, stride * width * channels, columns, stride * channels)
     return pixels, _grid(side, width * channels, side * channels, 1), (rows + 2, columns + 2)
-
-
-@intrinsic(prefer_literal=True)
-def _block(typing, left, rows, steps, right, terms, result, places, row, column, floor, width):  # type: ignore[no-untyped-def]
-    """`ROWS` by a constant `width` values of `_product`, as vectors: LLVM will not keep a loop's sums in registers."""
-    signature = types.void(left, rows, steps, right, terms, result, places, types.intp, types.intp, floor, width)
-    count = width.literal_value
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = [context.make_array(t)(context, builder, v) for t, v in zip(signature.args[:7], values, strict=False)]
-        left, rows, steps, right, terms, result, places = (array.data for array in arrays)
-        row, column, floor = values[7:10]
-        vector, index = ir.VectorType(ir.FloatType(), count), ir.IntType(32)
-        fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{count}f32"
-        )
-
-        def shifted(array: Any, offsets: Any, at: Any) -> Any:
-            return builder.gep(array, [builder.load(builder.gep(offsets, [at]))])
-
-        def lanes(pointer: Any) -> Any:
-            return builder.bitcast(builder.gep(pointer, [column]), vector.as_pointer())
-
-        def repeated(value: Any) -> Any:
-            first = builder.insert_element(vector(ir.Undefined), value, index(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(index, count)(None))
-
-        # Past the last row, that row is computed again, to the same values.
-        last = builder.sub(arrays[1].nitems, row.type(1))
-        numbers = [builder.add(row, row.type(n)) for n in range(ROWS)]
-        numbers = [builder.select(builder.icmp_signed("<", n, last), n, last) for n in numbers]
-        starts = [shifted(left, rows, n) for n in numbers]
-        targets = [lanes(shifted(result, places, n)) for n in numbers]
-        sums = [cgutils.alloca_once_value(builder, builder.load(target, align=4)) for target in targets]
-        with cgutils.for_range(builder, arrays[2].nitems) as loop:
-            factors = builder.load(lanes(shifted(right, terms, loop.index)), align=4)
-            step = builder.load(builder.gep(steps, [loop.index]))
-            for start, total in zip(starts, sums, strict=True):
-                value = repeated(builder.load(builder.gep(start, [step])))
-                builder.store(builder.call(fused, [value, factors, builder.load(total)]), total)
-        for total, target in zip(sums, targets, strict=True):
-            value, least = builder.load(total), repeated(floor)
-            builder.store(builder.select(builder.fcmp_ordered(">", value, least), value, least), target, align=4)
-
-    return signature, generate
-
-
-@kernel("void(f4[::1], i8[::1], i8[::1], f4[::1], i8[::1], f4[::1], i8[::1], i8, i8, f4)")
-def _product(
-    left: Floats,
-    rows: Offsets,
-    steps: Offsets,
-    right: Floats,
-    terms: Offsets,
-    result: Floats,
-    places: Offsets,
-    width: int,
-    chunk: int,
-    floor: float,
-) -> None:
-    """Add `sum(left[rows[i] + steps[k]] * right[terms[k] + j] for k)` to `result[places[i] + j]`, for `j < width`.
-
-    The sum is taken `chunk` terms at a time, and raised to `floor` after each chunk.
-    """
-    for start in range(0, len(steps), chunk):
-        some_steps, some_terms = steps[start : start + chunk], terms[start : start + chunk]
-        for row in range(0, len(rows), ROWS):
-            for column in range(0, width - WIDE + 1, WIDE):
-                _block(left, rows, some_steps, right, some_terms, result, places, row, column, floor, WIDE)
-            if width % WIDE:
-                _block(left, rows, some_steps, right, some_terms, result, places, row, width - NARROW, floor, NARROW)
 
 
 @kernel("f4[:,:,::1](f4[:,:,::1], f4)")

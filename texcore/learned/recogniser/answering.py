@@ -6,13 +6,13 @@ from itertools import count, takewhile
 import numpy as np
 
 from texcore.arrays import Arrays, Floats, under
-from texcore.learned import dinov2
-from texcore.learned.descriptor import Projection
-from texcore.learned.heads import Head
-from texcore.learned.network import Network
-from texcore.learned.sizes import SIZES, size_of, windows_of
+from texcore.learned.recogniser import dinov2
+from texcore.learned.recogniser.descriptor import Projection
+from texcore.learned.recogniser.heads import Head
+from texcore.learned.recogniser.network import Network
+from texcore.learned.recogniser.sizes import SIZES, size_of, windows_of
 from texcore.learned.warping import planes_of, upright
-from texcore.methods.protocol import Evidence, too_small
+from texcore.protocol import Evidence, too_small
 from texcore.region import Region
 
 LEAST_AREA = 9

@@ -11,7 +11,7 @@ import scipy.linalg
 import scipy.sparse
 
 from texcore.arrays import Array, Floats
-from texcore.learned.algebra import class_means, principal_axes, solve_ridge, unit
+from texcore.learned.recogniser.algebra import class_means, principal_axes, solve_ridge, unit
 from texcore.learned.sources import UNLABELLED
 
 LENGTH = 128

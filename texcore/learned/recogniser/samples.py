@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from texcore.arrays import Array, Floats
-from texcore.learned.sizes import SIZES, Size, size_of
+from texcore.learned.recogniser.sizes import SIZES, Size, size_of
 from texcore.learned.sources import UNLABELLED, Sources, draw
 from texcore.parallel import spread
 from texcore.stages import Progress

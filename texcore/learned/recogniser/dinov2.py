@@ -8,9 +8,9 @@ import weakref
 import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats, nest, under
-from texcore.learned.graph import Graph
-from texcore.learned.resampling import coverage, network_input, resize
-from texcore.methods.protocol import Pretrained
+from texcore.learned.recogniser.graph import Graph
+from texcore.learned.recogniser.resampling import coverage, network_input, resize
+from texcore.protocol import Pretrained
 from texcore.region import Box
 
 PRETRAINED = Pretrained(

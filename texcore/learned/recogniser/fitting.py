@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats, nest
-from texcore.learned import dinov2
-from texcore.learned.descriptor import Atlas, clusters
-from texcore.learned.heads import Head
-from texcore.learned.network import Network, Task, train_network
-from texcore.learned.recogniser import judge
-from texcore.learned.samples import Samples
-from texcore.learned.sizes import SIZES, Size
+from texcore.learned.recogniser import dinov2
+from texcore.learned.recogniser.answering import judge
+from texcore.learned.recogniser.descriptor import Atlas, clusters
+from texcore.learned.recogniser.heads import Head
+from texcore.learned.recogniser.network import Network, Task, train_network
+from texcore.learned.recogniser.samples import Samples
+from texcore.learned.recogniser.sizes import SIZES, Size
 from texcore.learned.sources import UNLABELLED, Sources
-from texcore.methods.protocol import TrainingSet
 from texcore.parallel import spread
+from texcore.protocol import TrainingSet
 from texcore.stages import Progress, portion
 
 FULL_EFFORT_AREA = 2_000_000

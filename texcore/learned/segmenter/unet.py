@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from texcore.arrays import Arrays, Floats, Mask
-from texcore.segmentation import convolution
-from texcore.segmentation.mincut import STEPS
+from texcore.labelling.mincut import STEPS
+from texcore.learned.segmenter import convolution
 
 GRID = 16
 """The picture's sides must be multiples of this."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.learned.algebra import class_means, principal_axes, solve_ridge, squared_distances
+from texcore.learned.recogniser.algebra import class_means, principal_axes, solve_ridge, squared_distances
 
 SHRINKAGE = 0.6
 COMPONENTS = 256

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats
-from texcore.learned.optimiser import Optimiser
-from texcore.learned.patches import patch_rows
+from texcore.learned.products import dense
+from texcore.learned.recogniser.optimiser import Optimiser
+from texcore.learned.recogniser.patches import patch_rows
 from texcore.learned.sources import Sources, draw
 from texcore.stages import Progress
 
@@ -99,21 +100,21 @@ def gradients(layers: list[Floats], rows: Floats, targets: Array, class_count: i
     count, patches, _ = rows.shape
     inputs = _forward(layers[:-1], rows.reshape(count * patches, -1))
     last = inputs.pop().reshape(count, patches, -1)
-    inputs.append(np.full(patches, 1 / patches, np.float32) @ last)
-    error = inputs[-1] @ layers[-1][:-1] + layers[-1][-1]
+    means = np.full(patches, 1 / patches, np.float32) @ last
+    error = means @ layers[-1][:-1] + layers[-1][-1]
     if 0 < class_count < error.shape[1]:
         error[(targets[:, None] < class_count) != (np.arange(error.shape[1]) < class_count)] = -np.inf
     # The floor keeps denormal numbers, which are very slow, out of the products below.
     error = np.exp(np.maximum(error - error.max(axis=1, keepdims=True), -20))
     error /= error.sum(axis=1, keepdims=True)
     error[np.arange(count), targets] -= 1
-    found = []
-    for depth in reversed(range(len(layers))):
-        found.append(np.vstack([inputs[depth].T @ error, np.ones(len(error), np.float32) @ error]))
-        if depth == len(layers) - 1:
-            error = ((last > 0) * (error @ layers[depth][:-1].T / patches)[:, None]).reshape(count * patches, -1)
-        elif depth:
-            error = error @ layers[depth][:-1].T
+
+    found = [np.vstack([means.T @ error, error.sum(axis=0)])]
+    error = ((last > 0) * (error @ layers[-1][:-1].T / patches)[:, None]).reshape(count * patches, -1)
+    for depth in reversed(range(len(inputs))):
+        found.append(np.vstack([dense(inputs[depth].T, error), np.ones(len(error), np.float32) @ error]))
+        if depth:
+            error = dense(error, layers[depth][:-1].T)
             error *= inputs[depth] > 0
     return found[::-1]
 
@@ -122,9 +123,7 @@ def _forward(layers: list[Floats], rows: Floats) -> list[Floats]:
     """The input, and each layer's output."""
     values = [rows]
     for layer in layers:
-        sums = values[-1] @ layer[:-1]
-        sums += layer[-1]
-        values.append(np.maximum(sums, 0, out=sums))
+        values.append(dense(values[-1], layer[:-1], layer[-1], rectify=True))
     return values
 
 

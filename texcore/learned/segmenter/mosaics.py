@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.holdout import random_shape
 from texcore.kernels import kernel
 from texcore.learned.sources import Sources, draw
 from texcore.learned.warping import AS_LIT, turns, warp
+from texcore.random_regions import random_shape
 
 LAYOUTS = 384
 CELLS = (5, 18)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 from texcore.arrays import Array, Arrays, Floats, Mask
-from texcore.holdout import random_shape
+from texcore.learned.segmenter.mosaics import Palette
+from texcore.learned.segmenter.unet import GRID, HEADS, Pass, picture
 from texcore.parallel import spread
+from texcore.random_regions import random_shape
 from texcore.region import Box
-from texcore.segmentation.mosaics import Palette
-from texcore.segmentation.unet import GRID, HEADS, Pass, picture
 from texcore.stages import Progress
 
 CELL = HEADS["near"]

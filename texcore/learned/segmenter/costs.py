@@ -7,11 +7,11 @@ import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats, Mask
 from texcore.kernels import kernel
-from texcore.methods.protocol import PixelLabels
-from texcore.segmentation.mincut import STEPS
-from texcore.segmentation.potts import minimise
-from texcore.segmentation.smoothing import gaussian_labels
-from texcore.segmentation.unet import GRID, Pass, head_scores, picture
+from texcore.labelling.mincut import STEPS
+from texcore.labelling.potts import minimise
+from texcore.labelling.smoothing import gaussian_labels
+from texcore.learned.segmenter.unet import GRID, Pass, head_scores, picture
+from texcore.protocol import PixelLabels
 from texcore.stages import Progress, no_progress
 
 GREATEST_COST = 5.0
@@ -24,7 +24,7 @@ STRANGE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class CellCosts:
     """What the network makes of a picture, in cells of 2×2 pixels."""
 
     mask: Mask

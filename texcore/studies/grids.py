@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field, JsonValue
 
 from texcore.errors import InputError, LimitError
-from texcore.methods.protocol import Method
-from texcore.methods.registry import METHODS, method_named
+from texcore.methods.registry import method_named, names_where
 from texcore.params import Params
+from texcore.protocol import Method
 
 MOST_SETTINGS = 200
 
@@ -75,7 +75,7 @@ def expand(methods: Sequence[str | Candidate], *, segmenting: bool) -> list[Sett
 
 def _checked(method: Method[Any], chosen: dict[str, Any], segmenting: bool) -> Setting:
     if segmenting and not method.load_segmenter:
-        able = ", ".join(name for name, other in METHODS.items() if other.load_segmenter)
+        able = names_where(lambda other: other.load_segmenter)
         raise InputError("cannot_segment", f"The method {method.name} cannot segment mosaics. These can: {able}.")
     late_params = (segmenting and method.segment_params) or Params
     late = {name: value for name, value in chosen.items() if name in late_params.model_fields}

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from texcore.arrays import Floats, Mask
 from texcore.kernels import inlined, kernel
-from texcore.methods.protocol import PixelLabels
 from texcore.parallel import spread
+from texcore.protocol import PixelLabels
 
 TRUNCATE = 4.0
 BAND_ROWS = 64

@@ -1,0 +1,1 @@
+"""From a cost for each pixel and class to labels."""

@@ -1,0 +1,1 @@
+"""A class for every pixel. `fitting` trains it, and `answering` uses it."""
