@@ -13,7 +13,7 @@ from scipy import ndimage
 from skimage import draw, measure
 
 from benchmarks.harness import Row, best_times, compare
-from texcore.archives import read_archive
+from texcore.archives.reading import read_archive
 from texcore.arrays import Array
 from texcore.images import open_image
 from texcore.region import Box

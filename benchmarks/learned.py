@@ -15,9 +15,9 @@ from PIL import Image
 
 from benchmarks.harness import Row, best_times, peak_megabytes
 from texcore.arrays import Array, Mask
-from texcore.holdout import random_regions
 from texcore.kernels import warm_up
 from texcore.model import Model
+from texcore.random_regions import random_regions
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.training import train

@@ -13,8 +13,8 @@ from torch.nn import functional
 from transformers import Dinov2Model
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.methods.protocol import Pretrained
 from texcore.parallel import thread_count
+from texcore.protocol import Pretrained
 from texcore.region import Box
 from texcore_worker.weights import fetch
 

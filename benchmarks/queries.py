@@ -13,9 +13,9 @@ from benchmarks.serving import embedded_service, files_of, held_memory
 from benchmarks.sparse import spams_code
 from tests.support.api import Api, ok, png
 from texcore.arrays import Array, Mask
-from texcore.holdout import random_shape
 from texcore.methods.registry import METHODS
 from texcore.model import Model
+from texcore.random_regions import random_shape
 from texcore.region import Region
 from texcore.sparse.blocks import PixelBlocks
 

@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks.harness import Row, compare, peak_megabytes
 from texcore.arrays import Array, Floats, Mask
 from texcore.retrieval.filters import Filter
-from texcore.retrieval.index import Entry, Index
+from texcore.retrieval.index import Index
+from texcore.retrieval.shard import Entry
 
 SIZES = (100, 10_000, 100_000, 1_000_000)
 LENGTH = 128

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from texcore.arrays import from_json, pack, to_json, unpack
+from texcore.arrays import json_array, json_value, pack, unpack
 from texcore.images import Image, open_image
 from texcore.limits import Limits
 from texcore.region import Box, Region
@@ -47,13 +47,13 @@ class Picture:
 
     def to_bytes(self) -> bytes:
         files = {"data": self.data, "selection": self.selection.to_bytes() if self.selection else b""}
-        return pack({"layer": from_json(self.layer), **{n: np.frombuffer(f, np.uint8) for n, f in files.items()}})
+        return pack({"layer": json_array(self.layer), **{n: np.frombuffer(f, np.uint8) for n, f in files.items()}})
 
     @classmethod
     def from_bytes(cls, data: bytes, limits: Limits) -> Self:
         arrays = unpack(data)
         selection = Selection.from_bytes(arrays["selection"].tobytes()) if arrays["selection"].size else None
-        return cls(arrays["data"].tobytes(), to_json(arrays["layer"]), limits, selection)
+        return cls(arrays["data"].tobytes(), json_value(arrays["layer"]), limits, selection)
 
 
 def extent(region: Region) -> Extent:

@@ -12,8 +12,8 @@ import huggingface_hub
 
 from texcore.arrays import Arrays, unpack
 from texcore.errors import InputError
-from texcore.methods.protocol import Pretrained
 from texcore.methods.registry import METHODS
+from texcore.protocol import Pretrained
 
 
 def fetch(pretrained: Pretrained, folder: Path | None) -> Arrays:

@@ -1,63 +1,27 @@
-"""Reading a request's body, as JSON or as a form, into one checked model.
+"""Receiving a request's body, as JSON or as a form, into one checked model.
 
 FastAPI gives a route one body type. These routes take both, take JSON fields as text or as files, and hold all JSON
-to the stated limits, so they read their own bodies and `documented` describes them.
+to the stated limits, so they read their own bodies and `openapi.documented` describes them.
 """
 
-import base64
-import functools
-import io
-import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import IO, Annotated, Any, TypeVar
+from typing import TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, WithJsonSchema
+from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
-from texcore.errors import InputError, LimitError
+from texcore.errors import InputError
 from texcore.regions import parse_json
 from texcore_service.api.context import context_of
+from texcore_service.api.fields import FORM, JSON, Body, SentFile, json_fields
 from texcore_service.api.problems import invalid_request
 from texcore_service.errors import RefusedError
 from texcore_service.settings import Settings
 
-JSON = "application/json"
-FORM = "multipart/form-data"
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-
-
-class Upload:
-    """A file from a form, still in its spool, or from base64 in JSON."""
-
-    def __init__(self, file: IO[bytes], name: str | None = None) -> None:
-        self.file, self.name = file, name
-
-    @classmethod
-    def validate(cls, value: object) -> "Upload":
-        if isinstance(value, Upload):
-            return value
-        try:
-            text = "".join(str(value).rpartition(";base64,")[2].split())
-            return cls(io.BytesIO(base64.b64decode(text, validate=True)))
-        except ValueError:
-            raise ValueError(
-                "send a file (with curl, -F name=@path), or base64 in JSON; URLs are never fetched"
-            ) from None
-
-
-class _AsJson:
-    """Marks a field that a form gives as JSON, in text or in a file."""
-
-
-AS_JSON = _AsJson()
-File = Annotated[Upload, PlainValidator(Upload.validate), WithJsonSchema({"type": "string", "format": "binary"})]
 B = TypeVar("B", bound=Body)
 T = TypeVar("T")
 
@@ -69,15 +33,6 @@ async def with_body(request: Request, model: type[B], work: Callable[[B], T], *,
         raise InputError("invalid_request", "This route takes no query string. Send every field in the body.")
     async with _received(request, context.settings, limit) as body:
         return await context.compute(lambda: work(_checked(body, model, context.settings)))
-
-
-def documented(model: type[Body], *media_types: str) -> dict[str, Any]:
-    """The `openapi_extra` of a route that uses `with_body`."""
-    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
-    as_base64 = json.loads(json.dumps(schema).replace('"format": "binary"', '"contentEncoding": "base64"'))
-    encoding = {name: {"contentType": JSON} for name in _json_fields(model)}
-    forms = {JSON: {"schema": as_base64}, FORM: {"schema": schema, "encoding": encoding}}
-    return {"requestBody": {"required": True, "content": {kind: forms[kind] for kind in media_types or (JSON,)}}}
 
 
 @asynccontextmanager
@@ -100,18 +55,13 @@ async def _form(request: Request, settings: Settings) -> FormData:
         form = await request.form(max_files=16, max_fields=32, max_part_size=settings.max_json_bytes)
     except HTTPException as error:
         if "maximum size" in error.detail:
-            raise _too_large("A text field", settings, "max_json_bytes") from None
+            settings.check(
+                "max_json_bytes", settings.max_json_bytes + 1, "A text field has too many bytes", "Send less"
+            )
         raise InputError("invalid_request", f"The form cannot be read: {error.detail}") from None
     if any(name.lstrip().startswith("{") for name in form):
         raise _wrong_type("JSON sent as a form")
     return form
-
-
-def _too_large(what: str, settings: Settings, limit: str) -> LimitError:
-    return LimitError(
-        limit,
-        f"{what} is past the limit of {getattr(settings, limit):,} bytes. Send less, or raise TEXCORE_{limit.upper()}.",
-    )
 
 
 def _wrong_type(found: str) -> InputError:
@@ -120,11 +70,10 @@ def _wrong_type(found: str) -> InputError:
 
 
 def _capped(request: Request, settings: Settings, limit: str) -> Request:
-    most, received = getattr(settings, limit), 0
+    received = 0
 
     def check(size: int) -> None:
-        if size > most:
-            raise _too_large("The request", settings, limit)
+        settings.check(limit, size, f"The request has {size:,} bytes or more", "Send less")
 
     async def receive() -> Message:
         nonlocal received
@@ -135,11 +84,6 @@ def _capped(request: Request, settings: Settings, limit: str) -> Request:
 
     check(int(request.headers.get("content-length", 0)))
     return Request(request.scope, receive)
-
-
-@functools.cache
-def _json_fields(model: type[Body]) -> tuple[str, ...]:
-    return tuple(name for name, field in model.model_fields.items() if AS_JSON in field.metadata)
 
 
 def _checked(body: bytes | FormData, model: type[B], settings: Settings) -> B:
@@ -155,16 +99,9 @@ def _fields(form: FormData, model: type[Body], settings: Settings) -> dict[str, 
     for name, value in form.multi_items():
         if name in values:
             raise InputError("invalid_request", f"The field {name!r} is given more than once.")
-        if name in _json_fields(model):
-            text = value if isinstance(value, str) else read_file(Upload(value.file), name, settings, "max_json_bytes")
+        if name in json_fields(model):
+            text = value if isinstance(value, str) else SentFile(value.file).read(name, settings, "max_json_bytes")
             values[name] = parse_json(text, name, settings)
         else:
-            values[name] = Upload(value.file, value.filename) if isinstance(value, UploadFile) else value
+            values[name] = SentFile(value.file, value.filename) if isinstance(value, UploadFile) else value
     return values
-
-
-def read_file(upload: Upload, what: str, settings: Settings, limit: str = "max_file_bytes") -> bytes:
-    if upload.file.seek(0, io.SEEK_END) > getattr(settings, limit):
-        raise _too_large(f"The {what}", settings, limit)
-    upload.file.seek(0)
-    return upload.file.read()

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, WithJsonSchema
 
-from texcore.studies.comparison import PROTOCOLS, Candidate, Comparison
+from texcore.studies.comparison import PROTOCOLS, Comparison
+from texcore.studies.grids import Candidate
 from texcore.studies.report import to_csv, to_html
-from texcore_service.api.bodies import Body, documented, with_body
+from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
-from texcore_service.api.jobs import IdempotencyKey, JobId, accepted, succeeded
-from texcore_service.api.models import Seed
-from texcore_service.api.names import Name
-from texcore_service.api.openapi import file_reply, one_of_params
+from texcore_service.api.fields import Body, IdempotencyKey, JobId, Name, Seed
+from texcore_service.api.jobs import accepted, succeeded
+from texcore_service.api.openapi import documented, file_reply, one_of_params
 from texcore_service.replies import Job, ProtocolInfo
 from texcore_service.store import databases, jobs, snapshot
 

@@ -5,11 +5,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from texcore.archives import check_archive
-from texcore_service.api.bodies import FORM, Body, File, documented, with_body
+from texcore.archives.listing import check_archive
+from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
-from texcore_service.api.jobs import IdempotencyKey, accepted
-from texcore_service.api.names import Name
+from texcore_service.api.fields import FORM, Body, File, IdempotencyKey, Name
+from texcore_service.api.jobs import accepted
+from texcore_service.api.openapi import documented
 from texcore_service.api.paging import Paging
 from texcore_service.replies import ClassCount, Database, DatabaseSummary, Job, Page
 from texcore_service.store import databases, jobs, tables

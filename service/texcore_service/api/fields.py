@@ -1,11 +1,66 @@
-"""What databases and models may be called: text that a path can hold as it is."""
+"""The kinds of field that several routes take."""
 
-from typing import Annotated
+import base64
+import functools
+import io
+from typing import IO, Annotated
 
-from pydantic import Field
+from fastapi import Header, Path
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
+from texcore_service.settings import Settings
+
+JSON = "application/json"
+FORM = "multipart/form-data"
 NAME_PATTERN = r"\w[\w .-]{0,99}"
 NAME_RULE = "a name starts with a letter or digit, and has up to 100 of those, spaces, dots, hyphens or underscores"
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$", examples=["fabrics"])]
 ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}(@[0-9]{{1,9}})?$", examples=["demo"])]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+JobId = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
+IdempotencyKey = Annotated[
+    str | None, Header(pattern="^[ -~]{1,255}$", description="Repeating a request with its key gives the same job.")
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class SentFile:
+    """A file from a form, still in its spool, or from base64 in JSON."""
+
+    def __init__(self, file: IO[bytes], name: str | None = None) -> None:
+        self.file, self.name = file, name
+
+    def read(self, what: str, settings: Settings, limit: str = "max_file_bytes") -> bytes:
+        size = self.file.seek(0, io.SEEK_END)
+        settings.check(limit, size, f"The {what} has {size:,} bytes", "Send a smaller file")
+        self.file.seek(0)
+        return self.file.read()
+
+    @classmethod
+    def validate(cls, value: object) -> "SentFile":
+        if isinstance(value, SentFile):
+            return value
+        try:
+            text = "".join(str(value).rpartition(";base64,")[2].split())
+            return cls(io.BytesIO(base64.b64decode(text, validate=True)))
+        except ValueError:
+            raise ValueError(
+                "send a file (with curl, -F name=@path), or base64 in JSON; URLs are never fetched"
+            ) from None
+
+
+class _AsJson:
+    """Marks a field that a form gives as JSON, in text or in a file."""
+
+
+AS_JSON = _AsJson()
+File = Annotated[SentFile, PlainValidator(SentFile.validate), WithJsonSchema({"type": "string", "format": "binary"})]
+
+
+@functools.cache
+def json_fields(model: type[Body]) -> tuple[str, ...]:
+    return tuple(name for name, field in model.model_fields.items() if AS_JSON in field.metadata)

@@ -9,18 +9,19 @@ from pydantic import Field
 from texcore.errors import InputError
 from texcore.images import preview
 from texcore.region import Box
-from texcore_service.api.bodies import AS_JSON, FORM, JSON, Body, File, documented, with_body
+from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Context, Service
 from texcore_service.api.databases import Existing
+from texcore_service.api.fields import AS_JSON, FORM, JSON, Body, File
 from texcore_service.api.inputs import AnnotationFields, LayerFields, RegionFields
-from texcore_service.api.openapi import PNG, file_reply
+from texcore_service.api.openapi import PNG, documented, file_reply
 from texcore_service.api.paging import Paging
 from texcore_service.pictures import Picture
 from texcore_service.replies import AnnotatedUpload, Extent, Page, Size, StoredImage, Upload
 from texcore_service.search import thumbnail_path
-from texcore_service.store import images, tables
-from texcore_service.store.images import NewPicture, NewReference
+from texcore_service.store import images, tables, uploads
 from texcore_service.store.sql import Row
+from texcore_service.store.uploads import NewPicture, NewReference
 
 router = APIRouter(tags=["images"])
 
@@ -158,7 +159,7 @@ def _add(
     context: Context, database: Row, id: str, picture: Picture, references: list[NewReference], body: UploadFields
 ) -> list[StoredImage]:
     new = NewPicture(id, picture.data, picture.image, references, body.metadata, picture.layer)
-    rows = images.add(context.store, context.runtime.models, database.key, [new], context.store.write)
+    rows = uploads.add(context.store, context.runtime.models, database.key, [new], context.store.write)
     return [_stored(database, row) for row in rows]
 
 

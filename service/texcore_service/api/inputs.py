@@ -6,8 +6,7 @@ from pydantic import Field, model_validator
 
 from texcore.errors import InputError
 from texcore.regions import Annotation, Selection, read_annotations, read_mask, read_region
-from texcore_service.api.bodies import AS_JSON, Body, File, Upload, read_file
-from texcore_service.api.names import ModelName, Name
+from texcore_service.api.fields import AS_JSON, Body, File, ModelName, Name, SentFile
 from texcore_service.pictures import Picture
 from texcore_service.settings import Settings
 from texcore_service.store import Store, databases, images, versions
@@ -22,9 +21,9 @@ class LayerFields(Body):
     bands: Annotated[list[Index] | None, AS_JSON, Field(min_length=1, max_length=3)] = None
     """One or three bands to read, from 0."""
 
-    def picture_of(self, image: Upload, settings: Settings) -> Picture:
+    def picture_of(self, image: SentFile, settings: Settings) -> Picture:
         layer = self.model_dump(include={"page", "bands"}, exclude_none=True)
-        return Picture(read_file(image, "image", settings), layer, settings)
+        return Picture(image.read("image", settings), layer, settings)
 
 
 class RegionFields(Body):
@@ -47,7 +46,7 @@ class RegionFields(Body):
         """What the request selects, or else what the picture came with."""
         width, height = picture.image.width, picture.image.height
         if self.mask is not None:
-            return read_mask(read_file(self.mask, "mask", settings), width, height, select=self.select, limits=settings)
+            return read_mask(self.mask.read("mask", settings), width, height, select=self.select, limits=settings)
         if self.region is not None:
             return read_region(self.region, width, height, select=self.select, image_name=name, limits=settings)
         return picture.selection
@@ -57,8 +56,10 @@ class AnnotationFields(Body):
     class_names: Annotated[list[str] | None, AS_JSON, Field(max_length=65536)] = None
     """The labels of an indexed mask's values 0, 1, 2…"""
 
-    def annotations_in(self, file: Upload, picture: Picture, name: str | None, settings: Settings) -> list[Annotation]:
-        data, image = read_file(file, "annotations", settings, "max_json_bytes"), picture.image
+    def annotations_in(
+        self, file: SentFile, picture: Picture, name: str | None, settings: Settings
+    ) -> list[Annotation]:
+        data, image = file.read("annotations", settings, "max_json_bytes"), picture.image
         return read_annotations(
             data, image.width, image.height, image_name=name, class_names=self.class_names, limits=settings
         )

@@ -4,12 +4,12 @@ import asyncio
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from texcore_service.api.bodies import Body
 from texcore_service.api.context import Context, Service
+from texcore_service.api.fields import Body, JobId
 from texcore_service.api.paging import Paging
 from texcore_service.errors import RefusedError
 from texcore_service.replies import Job, JobKind, JobState, JobSummary, Page
@@ -17,10 +17,6 @@ from texcore_service.store import jobs, tables
 from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["jobs"])
-JobId = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
-IdempotencyKey = Annotated[
-    str | None, Header(pattern="^[ -~]{1,255}$", description="Repeating a request with its key gives the same job.")
-]
 LONGEST_POLL_SECONDS = 0.1
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field, WithJsonSchema
+from pydantic import WithJsonSchema
 
 from texcore.errors import InputError
 from texcore.images import preview
@@ -15,11 +15,11 @@ from texcore.methods.registry import DEFAULT_METHOD, METHODS, method_named
 from texcore.model import Model
 from texcore.region import Region
 from texcore.training import check_classes
-from texcore_service.api.bodies import FORM, Body, File, documented, read_file, with_body
+from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
-from texcore_service.api.jobs import IdempotencyKey, accepted
-from texcore_service.api.names import ModelName, Name
-from texcore_service.api.openapi import PNG, file_reply, one_of_params
+from texcore_service.api.fields import FORM, Body, File, IdempotencyKey, ModelName, Name, Seed
+from texcore_service.api.jobs import accepted
+from texcore_service.api.openapi import PNG, documented, file_reply, one_of_params
 from texcore_service.api.paging import Paging
 from texcore_service.errors import RefusedError
 from texcore_service.replies import Job, MethodInfo, ModelVersion, Page, SeenReference, Vector
@@ -28,7 +28,6 @@ from texcore_service.store import databases, descriptors, jobs, snapshot, tables
 from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["models"])
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 LINES = "application/x-ndjson"
 BYTES = "application/octet-stream"
 
@@ -107,7 +106,7 @@ async def import_model(context: Service, request: Request, idempotency_key: Idem
     """Makes the file the next version of `name`, once the job has described the database's images."""
 
     def submit(body: ImportedModel) -> Response:
-        file = read_file(body.file, "model", context.settings)
+        file = body.file.read("model", context.settings)
         Model.from_bytes(file)
         with context.store.read() as connection:
             key = databases.get(connection, body.database).key if body.database else None

@@ -1,5 +1,6 @@
 """The parts of the OpenAPI document that FastAPI cannot infer."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ from pydantic import WithJsonSchema
 
 from texcore.params import Params
 from texcore_service.api.access import OPEN_PATHS
+from texcore_service.api.fields import FORM, JSON, Body, json_fields
 from texcore_service.api.problems import MEDIA_TYPE
 
 PNG = "image/png"
@@ -41,3 +43,12 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             for form in operation.get("requestBody", {}).get("content", {}).values():
                 components["schemas"].update(form["schema"].pop("$defs", {}))
     return document
+
+
+def documented(model: type[Body], *media_types: str) -> dict[str, Any]:
+    """The `openapi_extra` of a route that uses `with_body`."""
+    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+    as_base64 = json.loads(json.dumps(schema).replace('"format": "binary"', '"contentEncoding": "base64"'))
+    encoding = {name: {"contentType": JSON} for name in json_fields(model)}
+    forms = {JSON: {"schema": as_base64}, FORM: {"schema": schema, "encoding": encoding}}
+    return {"requestBody": {"required": True, "content": {kind: forms[kind] for kind in media_types or (JSON,)}}}

@@ -1,13 +1,10 @@
 """The workbench and the API reference, which are plain files in `web`."""
 
-import functools
 from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from texcore.images import preview
-from texcore.region import Region
-from texcore.studies.demo import demo_query
+from texcore_service import demo
 from texcore_service.api.openapi import PNG
 from texcore_service.errors import RefusedError
 
@@ -29,7 +26,7 @@ def api_reference() -> Response:
 
 @router.get("/static/demo.png")
 def demo_picture() -> Response:
-    return Response(_demo_png(), media_type=PNG)
+    return Response(demo.query_png(), media_type=PNG)
 
 
 @router.get("/static/{name}")
@@ -39,8 +36,3 @@ def static_file(name: str) -> Response:
         raise RefusedError(404, "not_found", "The workbench has no such file.")
     path = FILES[name]
     return Response(path.read_bytes(), headers={"Cache-Control": "no-cache"}, media_type=MEDIA_TYPES[path.suffix])
-
-
-@functools.cache
-def _demo_png() -> bytes:
-    return preview(Region.of(demo_query()[0]), None)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import Field
 
-from texcore_service.api.bodies import Body
+from texcore_service.api.fields import Body
 from texcore_service.store.sql import Row, Select
 
 

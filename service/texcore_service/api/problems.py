@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
-import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from texcore.errors import InputError
-from texcore_service.api.names import NAME_PATTERN, NAME_RULE
+from texcore_service.api.fields import NAME_PATTERN, NAME_RULE
 from texcore_service.errors import problem, problem_of
 from texcore_service.replies import Problem
-from texcore_service.store import OUTAGES
+from texcore_service.store import OUTAGES, log_outage
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = (InputError, HTTPException, RequestValidationError, ClientDisconnect, MemoryError, *OUTAGES)
@@ -41,7 +40,7 @@ async def handle(request: Request, error: Exception) -> Response:
             return respond(problem(400, "incomplete_request", "The connection closed before the request had come."))
         case MemoryError():
             return respond(problem(503, "out_of_memory", "The service has too little memory for this just now."))
-    structlog.get_logger().warning("the store cannot be reached", cause=str(error)[:500])
+    log_outage(error)
     return respond(problem(503, "store_unavailable", "The database or object store cannot be reached. Try again."))
 
 

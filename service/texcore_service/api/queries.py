@@ -11,9 +11,11 @@ from texcore.errors import InputError
 from texcore.parallel import spread
 from texcore.regions import Selection, read_region
 from texcore.retrieval.filters import Filter
-from texcore_service.api.bodies import AS_JSON, FORM, JSON, Body, File, documented, with_body
+from texcore_service.api.bodies import with_body
 from texcore_service.api.context import context_of
+from texcore_service.api.fields import AS_JSON, FORM, JSON, Body, File
 from texcore_service.api.inputs import AnnotationFields, QueryFields, RegionQuery
+from texcore_service.api.openapi import documented
 from texcore_service.errors import problem_of
 from texcore_service.pictures import Picture, extent
 from texcore_service.replies import Classification, Classifications, Description, RegionOutcome

@@ -9,11 +9,11 @@ from texcore.methods.registry import METHODS
 from texcore.segmentation.result import Segmentation
 from texcore.segmentation.tiling import segment, segmentation_stages
 from texcore_service.api import jobs as job_routes
-from texcore_service.api.bodies import AS_JSON, FORM, JSON, Body, documented, with_body
+from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
+from texcore_service.api.fields import AS_JSON, FORM, JSON, Body, IdempotencyKey, JobId
 from texcore_service.api.inputs import RegionQuery
-from texcore_service.api.jobs import IdempotencyKey, JobId
-from texcore_service.api.openapi import PNG, one_of_params
+from texcore_service.api.openapi import PNG, documented, one_of_params
 from texcore_service.api.queries import as_json
 from texcore_service.pictures import Picture
 from texcore_service.renditions import Format, render, summarise

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from texcore.archives.batches import companions_of, origin_of, write_batch
-from texcore.archives.layout import Layout, Plan
+from texcore.archives.batches import origin_of, write_batch
+from texcore.archives.layout import Bundle, Layout
 from texcore.archives.members import Spool
 from texcore.archives.names import Skipped, label_of
 from texcore.errors import InputError
@@ -29,7 +29,7 @@ BATCH_PICTURES = 256
 BATCH_BYTES = 16 << 20
 BATCHES_AHEAD = 2
 """So that the service imports while the next batch is read and sent."""
-Batch = list[tuple[Plan, bytes]]
+Batch = list[tuple[Bundle, bytes]]
 
 
 class Added(Reply):
@@ -58,15 +58,15 @@ def add(
         except InputError as error:
             raise ServiceError(error.code, error.detail) from error
         skipped += layout.skipped
-        if not layout.plans:
+        if not layout.bundles:
             raise _nothing_in(path, skipped)
-        plans = (
-            layout.plans
+        bundles = (
+            layout.bundles
             if label is None
-            else [_labelled(plan, unicodedata.normalize("NFC", label.strip())) for plan in layout.plans]
+            else [_labelled(bundle, unicodedata.normalize("NFC", label.strip())) for bundle in layout.bundles]
         )
         added = Added(database=client.create_database(database, exist_ok=True), skipped=skipped)
-        _Sender(client, added, layout.in_classes, progress).send(plans)
+        _Sender(client, added, layout.in_classes, progress).send(bundles)
     if not added.imported and not added.unchanged:
         raise _nothing_in(path, added.skipped)
     added.database = client.database(database)
@@ -85,11 +85,11 @@ class _Held:
                 self.origins[image.origin] += 1
                 self.bare.setdefault(image.id.rpartition("#")[0], None)
 
-    def references_of(self, plan: Plan, data: bytes, in_classes: bool) -> int:
+    def references_of(self, bundle: Bundle, data: bytes, in_classes: bool) -> int:
         """0 if the picture is missing or has changed."""
-        if origin := origin_of(plan, data, in_classes):
+        if origin := origin_of(bundle, data, in_classes):
             return self.origins[origin]
-        return self.bare.get(plan.id) == (hashlib.sha256(data).hexdigest(), plan.label)
+        return self.bare.get(bundle.id) == (hashlib.sha256(data).hexdigest(), bundle.label)
 
 
 class _Sender:
@@ -98,59 +98,54 @@ class _Sender:
         self._held = _Held(client.images(added.database.name))
         self._done = self._total = 0
 
-    def send(self, plans: list[Plan]) -> None:
-        self._total = len(plans)
-        running: deque[tuple[Job, list[Plan]]] = deque()
-        for batch in _batches(self._changed(plans)):
+    def send(self, bundles: list[Bundle]) -> None:
+        self._total = len(bundles)
+        running: deque[tuple[Job, list[Bundle]]] = deque()
+        for batch in _batches(self._changed(bundles)):
             # Closing frees the bytes now: httpx keeps a request in a cycle until the collector runs.
             with io.BytesIO(write_batch(batch, self._in_classes)) as archive:
                 job = self._client.start_archive(self._added.database.name, archive, allow_empty=True)
-            running.append((job, [plan for plan, _ in batch]))
+            running.append((job, [bundle for bundle, _ in batch]))
             if len(running) > BATCHES_AHEAD:
                 self._collect(*running.popleft())
         while running:
             self._collect(*running.popleft())
 
-    def _changed(self, plans: list[Plan]) -> Iterator[tuple[Plan, bytes]]:
-        for plan in plans:
+    def _changed(self, bundles: list[Bundle]) -> Iterator[tuple[Bundle, bytes]]:
+        for bundle in bundles:
             try:
-                data = _content(plan)
+                data = bundle.content()
             except InputError as error:
-                self._added.skipped.append(Skipped(plan.image.name, error.detail))
+                self._added.skipped.append(Skipped(bundle.image.name, error.detail))
             else:
-                if not (count := self._held.references_of(plan, data, self._in_classes)):
-                    yield plan, data
+                if not (count := self._held.references_of(bundle, data, self._in_classes)):
+                    yield bundle, data
                     continue
                 self._added.unchanged += count
             self._done += 1
             self._progress(self._done / self._total)
 
-    def _collect(self, job: Job, plans: list[Plan]) -> None:
-        job = self._client.wait(job, lambda job: self._progress((self._done + job.progress * len(plans)) / self._total))
+    def _collect(self, job: Job, bundles: list[Bundle]) -> None:
+        job = self._client.wait(
+            job, lambda job: self._progress((self._done + job.progress * len(bundles)) / self._total)
+        )
         assert job.result
         skipped = [Skipped(entry["name"], entry["reason"]) for entry in job.result["skipped"]]
         refused = {entry.name for entry in skipped}
         self._added.imported += job.result["imported"]
-        self._added.replaced += sum(plan.id in self._held.bare and plan.image.name not in refused for plan in plans)
+        self._added.replaced += sum(
+            bundle.id in self._held.bare and bundle.image.name not in refused for bundle in bundles
+        )
         self._added.skipped += skipped
-        self._done += len(plans)
+        self._done += len(bundles)
 
 
-def _content(plan: Plan) -> bytes:
-    if fault := plan.fault or plan.image.fault:
-        raise InputError("invalid_archive", fault)
-    for file in companions_of(plan).values():
-        if file.fault:
-            raise InputError("invalid_archive", f"{file.name} cannot be used with it. {file.fault}")
-    return plan.image.read()
-
-
-def _batches(pictures: Iterable[tuple[Plan, bytes]]) -> Iterator[Batch]:
+def _batches(pictures: Iterable[tuple[Bundle, bytes]]) -> Iterator[Batch]:
     batch: Batch = []
     size = 0
-    for plan, data in pictures:
-        batch.append((plan, data))
-        size += len(data) + sum(file.size for file in companions_of(plan).values())
+    for bundle, data in pictures:
+        batch.append((bundle, data))
+        size += len(data) + sum(file.size for file in bundle.companions.values())
         if len(batch) >= BATCH_PICTURES or size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -158,10 +153,10 @@ def _batches(pictures: Iterable[tuple[Plan, bytes]]) -> Iterator[Batch]:
         yield batch
 
 
-def _labelled(plan: Plan, label: str) -> Plan:
+def _labelled(bundle: Bundle, label: str) -> Bundle:
     """The label leads the id, so that files of one name in two classes do not replace each other."""
-    id = plan.id if not label or label_of(plan.id) == label else f"{label}/{plan.id}"
-    return replace(plan, id=id, label=label or None)
+    id = bundle.id if not label or label_of(bundle.id) == label else f"{label}/{bundle.id}"
+    return replace(bundle, id=id, label=label or None)
 
 
 def _nothing_in(path: str | os.PathLike[str], skipped: list[Skipped]) -> ServiceError:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from texcore_service import replies
 from texcore_service.client.connection import Connection, JobError, ServiceError
-from texcore_service.client.forms import File, Picture, form, to_json
+from texcore_service.client.forms import File, ImageSource, form, to_json
 from texcore_service.replies import Job, JobKind, JobState, ModelVersion, Reply, StoredImage
 
 if TYPE_CHECKING:
@@ -57,10 +57,10 @@ class Client:
     def classify(
         self,
         model: str,
-        image: "Picture | None" = None,
+        image: "ImageSource | None" = None,
         region: object = None,
         *,
-        mask: "Picture | None" = None,
+        mask: "ImageSource | None" = None,
         top_k: int | None = None,
         filter: Values | None = None,
         params: Values | None = None,
@@ -72,10 +72,10 @@ class Client:
     def classify_regions(
         self,
         model: str,
-        image: "Picture | None" = None,
+        image: "ImageSource | None" = None,
         regions: object = None,
         *,
-        annotations: "Picture | None" = None,
+        annotations: "ImageSource | None" = None,
         **fields: object,
     ) -> replies.Classifications:
         """A list of regions, or all those of an annotation file. `fields` also takes the options of `classify`."""
@@ -83,7 +83,7 @@ class Client:
         return self._read(replies.Classifications, self._post("/classify-regions", model=model, image=image, **fields))
 
     def describe(
-        self, model: str, image: "Picture | None" = None, region: object = None, **fields: object
+        self, model: str, image: "ImageSource | None" = None, region: object = None, **fields: object
     ) -> replies.Description:
         return self._read(
             replies.Description, self._post("/describe", model=model, image=image, region=region, **fields)
@@ -93,7 +93,7 @@ class Client:
     def segment(
         self,
         model: str,
-        image: "Picture | None" = None,
+        image: "ImageSource | None" = None,
         region: object = None,
         *,
         format: Literal["json"] = "json",
@@ -105,7 +105,7 @@ class Client:
     def segment(
         self,
         model: str,
-        image: "Picture | None" = None,
+        image: "ImageSource | None" = None,
         region: object = None,
         *,
         format: FileFormat,
@@ -116,7 +116,7 @@ class Client:
     def segment(
         self,
         model: str,
-        image: "Picture | None" = None,
+        image: "ImageSource | None" = None,
         region: object = None,
         *,
         format: str = "json",
@@ -158,12 +158,12 @@ class Client:
     def add_image(
         self,
         database: str,
-        image: Picture,
+        image: ImageSource,
         label: str | None = None,
         *,
         id: str | None = None,
         region: object = None,
-        mask: "Picture | None" = None,
+        mask: "ImageSource | None" = None,
         metadata: Values | None = None,
         **fields: object,
     ) -> replies.Upload:
@@ -172,7 +172,7 @@ class Client:
         return self._read(replies.Upload, self._post(f"/databases/{_name(database)}/images", image=image, **fields))
 
     def add_annotated_image(
-        self, database: str, image: Picture, annotations: Picture, *, id: str | None = None, **fields: object
+        self, database: str, image: ImageSource, annotations: ImageSource, *, id: str | None = None, **fields: object
     ) -> replies.AnnotatedUpload:
         fields |= {"id": id or uuid.uuid4().hex, "image": image, "annotations": annotations}
         path = f"/databases/{_name(database)}/annotated-images"

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from texcore.archives.members import Member, list_members
+from texcore.archives.listing import list_members
+from texcore.archives.members import Member
 from texcore.archives.names import Role, Skipped, role_of, stem_of
 from texcore.errors import InputError
 from texcore.limits import Limits

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 File: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes]"
-Picture: TypeAlias = "File | NDArray[Any]"
+ImageSource: TypeAlias = "File | NDArray[Any]"
 Part = tuple[str | None, bytes | IO[bytes]]
 
 FILE_FIELDS = frozenset({"image", "mask", "annotations", "archive", "file"})

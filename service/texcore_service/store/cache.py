@@ -6,7 +6,8 @@ from collections import OrderedDict
 from functools import cached_property
 
 from texcore.model import Model
-from texcore.retrieval.index import Entry, Index
+from texcore.retrieval.index import Index
+from texcore.retrieval.shard import Entry
 from texcore_service.store import Store, descriptors
 from texcore_service.store.sql import Row
 

@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from texcore.archives import Picture, Skipped, read_archive
+from texcore.archives.names import Skipped
+from texcore.archives.reading import ArchivedPicture, read_archive
 from texcore.errors import InputError
 from texcore.stages import Outputs, Progress, Stage
 from texcore_service.errors import printable
-from texcore_service.store import images
-from texcore_service.store.images import NewPicture, NewReference
+from texcore_service.store import uploads
+from texcore_service.store.uploads import NewPicture, NewReference
 from texcore_worker.assignment import Assignment, Plan, json_result
 
 BATCH_PICTURES = 64
@@ -42,7 +43,7 @@ def plan(assignment: Assignment) -> Plan:
             file.seek(0)
             for batch in _batches(read_archive(file, store.settings, progress), tally):
                 models = assignment.resources.models
-                tally.imported += len(images.add(store, models, job.database_key, batch, assignment.transaction))
+                tally.imported += len(uploads.add(store, models, job.database_key, batch, assignment.transaction))
         if not tally.imported and not job.request["allow_empty"]:
             examples = "".join(f" Skipped {entry['name']!r}: {entry['reason']}" for entry in tally.skipped[:3])
             raise InputError("empty_archive", f"The archive holds no image that can be read.{examples}")
@@ -51,14 +52,14 @@ def plan(assignment: Assignment) -> Plan:
     return Plan([Stage("import", run)], json_result)
 
 
-def _batches(found: Iterable[Picture | Skipped], tally: _Tally) -> Iterator[list[NewPicture]]:
+def _batches(found: Iterable[ArchivedPicture | Skipped], tally: _Tally) -> Iterator[list[NewPicture]]:
     batch: list[NewPicture] = []
     for item in found:
         if isinstance(item, Skipped):
             tally.skip(item.name, item.reason)
             continue
         try:
-            references = [NewReference(entry.id, entry.label, entry.selection, entry.region) for entry in item.entries]
+            references = [NewReference(*reference) for reference in item.references]
             batch.append(NewPicture(item.id, item.data, item.image, references, origin=item.origin))
         except InputError as error:
             tally.skip(item.id, error.detail)

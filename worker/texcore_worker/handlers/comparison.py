@@ -1,6 +1,7 @@
 """Comparing methods on a database."""
 
-from texcore.studies.comparison import Candidate, Comparison
+from texcore.studies.comparison import Comparison
+from texcore.studies.grids import Candidate
 from texcore_worker.assignment import Assignment, Plan, json_result
 
 
