@@ -25,4 +25,5 @@ def configure_logs() -> None:
     libraries = logging.StreamHandler()
     libraries.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=shared))
     logging.basicConfig(handlers=[libraries], level=logging.WARNING, force=True)
+    logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # it remarks on every odd colour profile
     logging.captureWarnings(True)

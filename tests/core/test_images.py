@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
-from PIL import ImageOps
+from PIL import ImageOps, PngImagePlugin
 
 from texcore.errors import InputError, LimitError
 from texcore.images import open_image, preview
@@ -98,6 +98,15 @@ def test_coordinates_are_those_of_the_displayed_picture(kind, orientation):
 
 HIDDEN = np.arange(30) < np.full((20, 1), 10)
 ALPHA = ~HIDDEN * np.uint8(255)
+LEAST_FLOAT = float(np.finfo(np.float32).min)
+
+
+def with_stencil(pixels, mask):
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(pixels, metadata=None)
+        writer.write(mask, photometric="mask", subfiletype=4, metadata=None)
+    return file.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -112,14 +121,63 @@ ALPHA = ~HIDDEN * np.uint8(255)
         tiff(np.where(HIDDEN, np.nan, 0.5)),
         tiff(np.where(HIDDEN, -9999, 7).astype(np.int16), extratags=[(42113, "s", 0, "-9999")]),
         tiff(np.dstack([RGB, ALPHA]), photometric="rgb", extrasamples=["unassalpha"]),
+        tiff(np.where(HIDDEN, -9999, 7).astype(np.int16), extratags=[(42113, "s", 0, "-9999.0")]),
+        tiff(np.where(HIDDEN, 32767, 7).astype(np.int16), extratags=[(42113, "s", 0, "32767")]),
+        tiff(np.where(HIDDEN, LEAST_FLOAT, 7).astype(np.float32), extratags=[(42113, "s", 0, repr(LEAST_FLOAT))]),
+        tiff(ALPHA, colormap=np.tile(np.arange(256, dtype=np.uint16) * 257, (3, 1)), extratags=[(42113, "s", 0, "0")]),
+        with_stencil(RGB, ~HIDDEN),
     ],
-    ids=range(9),
+    ids=range(14),
 )
-def test_transparent_and_nan_pixels_are_outside(data):
-    image = open_image(data)
+@pytest.mark.parametrize("bands", [None, [0]])
+def test_transparent_and_nan_pixels_are_outside(data, bands):
+    image = open_image(data, bands=bands)
     assert image.region().box == Box(10, 0, 20, 20)
     with pytest.raises(InputError, match="empty"):
         image.region(Selection(Box(0, 0, 5, 5), np.ones((5, 5), bool)))
+
+
+def test_an_alpha_band_that_is_named_is_a_measurement():
+    region = open_image(saved(np.dstack([RGB, ALPHA])), bands=[3]).region()
+    assert region.mask.all()
+    np.testing.assert_array_equal(region.pixels[..., 0], ALPHA)
+
+
+def test_a_deep_avif_sequence_gives_each_page():
+    frames = np.stack([np.full((20, 30, 3), level, np.uint16) for level in (200, 800)])
+    data = imagecodecs.avif_encode(frames, bitspersample=10, speed=10)
+    means = [unit_scale(open_image(data, page=page).region().pixels).mean() for page in (0, 1)]
+    assert means == pytest.approx([200 / 1023, 800 / 1023], abs=0.01)
+
+
+def test_a_bmp_with_a_black_and_white_palette_keeps_its_pixels():
+    data = saved(ALPHA // 255, "BMP", palette=[0, 0, 0, 255, 255, 255])
+    np.testing.assert_array_equal(open_image(data).region().pixels[..., 0], ALPHA)
+
+
+def test_a_png_with_very_long_text_is_read():
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("history", "x" * 3_000_000, zip=True)
+    np.testing.assert_array_equal(open_image(saved(RGB, pnginfo=notes)).region().pixels, RGB)
+
+
+def test_video_range_ycbcr_reaches_black_and_white():
+    samples = np.dstack([np.where(HIDDEN, 16, 235), *np.full((2, 20, 30), 128)]).astype(np.uint8)
+    stated = (532, 5, 6, (16, 1, 235, 1, 128, 1, 240, 1, 128, 1, 240, 1))
+    data = tiff(samples, photometric="ycbcr", subsampling=(1, 1), extratags=[stated])
+    np.testing.assert_array_equal(open_image(data).region().pixels, np.dstack([ALPHA] * 3))
+
+
+def test_premultiplied_heic_keeps_its_brightness():
+    file = io.BytesIO()
+    pytest.importorskip("pillow_heif").encode("RGBa", (32, 32), bytes([100, 100, 100, 128]) * 1024, file, quality=-1)
+    assert open_image(file.getvalue()).region().pixels.mean() == pytest.approx(200, abs=3)
+
+
+def test_a_stack_that_lists_its_pages_oddly_is_still_a_stack():
+    scanned = tiff(*[GREY] * 11, ~GREY, description="state.configPath=1", metadata=None)
+    np.testing.assert_array_equal(open_image(scanned, page=11).region().pixels, ~GREY)
+    assert refusal(tiff(np.stack([GREY[..., 0]] * 5), truncate=True)).code == "image_stack"
 
 
 def test_a_stack_needs_a_page():

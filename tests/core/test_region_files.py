@@ -3,6 +3,7 @@ import io
 import json
 from fractions import Fraction
 
+import imagecodecs
 import numpy as np
 import PIL.Image
 import pytest
@@ -301,6 +302,11 @@ def test_unusable_masks_are_refused_by_cause(data, code):
     with pytest.raises(InputError, match="mask") as caught:
         read_mask(data, W, H)
     assert caught.value.code == code
+
+
+def test_a_lossless_file_of_a_lossy_format_keeps_its_labels_apart():
+    data = imagecodecs.avif_encode(np.choose(TWO, np.uint8([0, 200, 255])), level=100, speed=10)
+    np.testing.assert_array_equal(whole(read_mask(data, W, H, select="200")), TWO == 1)
 
 
 def test_class_names_are_never_guessed():

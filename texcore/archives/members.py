@@ -3,6 +3,7 @@
 import lzma
 import os
 import struct
+import sys
 import tarfile
 import tempfile
 import threading
@@ -16,10 +17,14 @@ from functools import partial
 from texcore.errors import InputError
 from texcore.limits import Limits
 
-DAMAGE = (
+DAMAGE: tuple[type[Exception], ...] = (
     OSError, EOFError, ValueError, OverflowError, RuntimeError, IndexError,
     struct.error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError,
 )  # fmt: skip
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+
+    DAMAGE += (ZstdError,)
 CHUNK = 1 << 20
 LINK = "It is a link or a special file, and those are not followed."
 

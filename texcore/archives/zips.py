@@ -6,6 +6,7 @@ import os
 import stat
 import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ from texcore.limits import Limits
 
 SHORTEST_DIRECTORY_ENTRY = 46
 DIRECTORY_BYTES_PER_ENTRY = 400
+DEFLATE64 = 9
 
 
 def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
@@ -31,6 +33,8 @@ def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
             fault = LINK if stat.S_ISLNK(info.external_attr >> 16) else None
             if info.flag_bits & 1:
                 fault = "It is encrypted. Make the archive without a password."
+            elif info.compress_type == DEFLATE64:
+                fault = "It is packed with Deflate64, as Windows does past 2 GB. Make a tar, or use `texcore add`."
             yield Member(_zip_name(info), info.file_size, partial(read, info), fault)
 
 
@@ -62,7 +66,9 @@ def _zip_name(info: zipfile.ZipInfo) -> str:
     extra, name = info.extra, info.orig_filename.encode("cp437")
     while len(extra) >= 4:
         kind, length = struct.unpack_from("<HH", extra)
-        name, extra = extra[9 : 4 + length] if kind == 0x7075 else name, extra[4 + length :]
+        if kind == 0x7075 and extra[5:9] == zlib.crc32(name).to_bytes(4, "little"):  # or it has been renamed since
+            name = extra[9 : 4 + length]
+        extra = extra[4 + length :]
     with suppress(UnicodeDecodeError):
         return name.decode()
     return info.filename

@@ -5,7 +5,7 @@ import io
 import numpy as np
 
 from texcore.errors import InputError
-from texcore.images.raster import Raster, check_size, choose_page, from_array
+from texcore.images.raster import Decoded, Raster, check_size, choose_page, from_array, straightened
 from texcore.limits import Limits
 
 
@@ -22,4 +22,9 @@ def read_heic(data: bytes, page: int | None, limits: Limits) -> Raster:
     picture = file[choose_page(page, len(file))]
     width, height = picture.size
     check_size(width, height, 8 if "16" in picture.mode else 4, limits)
-    return Raster(width, height, "image/heic", lambda: from_array(np.array(picture)), lossy=True)
+
+    def decode() -> Decoded:
+        samples = np.array(picture)
+        return from_array(straightened(samples) if picture.premultiplied_alpha else samples)
+
+    return Raster(width, height, "image/heic", decode, lossy=True)

@@ -12,8 +12,9 @@ from texcore.arrays import Array
 from texcore.errors import InputError, LimitError
 from texcore.images import pillow
 from texcore.images.heic import read_heic
+from texcore.images.png import read_png
 from texcore.images.pnm import read_pnm
-from texcore.images.raster import Decoded, Raster, look_up
+from texcore.images.raster import Decoded, Raster, choose_bands, look_up
 from texcore.images.tiff import read_tiff
 from texcore.limits import DEFAULT_LIMITS, Limits
 from texcore.region import Box, Region
@@ -23,7 +24,7 @@ TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
 READERS: list[tuple[re.Pattern[bytes], Callable[[bytes, int | None, Limits], Raster]]] = [
     (re.compile(signature, re.DOTALL), reader)
     for signature, reader in [
-        (rb"\x89PNG\r\n\x1a\n.{4}IHDR", pillow.read_png),
+        (rb"\x89PNG\r\n\x1a\n.{4}IHDR", read_png),
         (rb"\xff\xd8\xff", pillow.read_jpeg),
         (rb"RIFF.{4}WEBP", pillow.read_webp),
         (rb".{4}ftyp(?:.{4}){0,8}avi[fs]", pillow.read_avif),
@@ -51,7 +52,7 @@ class Image:
     def __init__(self, raster: Raster, bands: Sequence[int] | None) -> None:
         self.raster = raster
         self.media_type = raster.media_type
-        self._bands = bands
+        self._bands = None if raster.bands_chosen else bands
         self._turn = TURNS.get(raster.orientation, (False, False, False))
         self.width, self.height = (raster.height, raster.width) if self._turn[2] else (raster.width, raster.height)
         self._lock = threading.Lock()
@@ -64,10 +65,7 @@ class Image:
         if palette is not None:
             pixels = look_up(_without_spare_bands(palette), pixels[..., 0])
         if self._bands is not None:
-            if max(self._bands) >= pixels.shape[2]:
-                detail = f"The image has {pixels.shape[2]} band(s), counted from 0, so no band {max(self._bands)}."
-                raise InputError("invalid_bands", detail)
-            pixels = pixels[..., list(self._bands)]
+            pixels = choose_bands(pixels, self._bands, {2: 1, 4: 3}.get(pixels.shape[2]))
         found = Region.of(pixels, selection.mask if selection else None)
         if not found.area:
             detail = "The region is empty: all of its pixels are transparent or NaN. Choose a visible part."

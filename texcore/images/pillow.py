@@ -1,4 +1,4 @@
-"""PNG, JPEG, WebP, AVIF, BMP and GIF. Pillow reads them, except where it would lose depth."""
+"""JPEG, WebP, AVIF, BMP and GIF. Pillow reads them, except where it would lose depth."""
 
 import io
 import struct
@@ -9,7 +9,7 @@ from functools import partial
 import imagecodecs
 import numpy as np
 import PIL.Image
-from PIL import AvifImagePlugin, BmpImagePlugin, GifImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from PIL import AvifImagePlugin, BmpImagePlugin, GifImagePlugin, JpegImagePlugin, WebPImagePlugin
 from PIL.ImageFile import ImageFile
 
 from texcore.arrays import Array
@@ -20,52 +20,43 @@ from texcore.region import Box
 ORIENTATION_TAG = 0x0112
 
 
-def read_png(data: bytes, page: int | None, limits: Limits) -> Raster:
-    picture = PngImagePlugin.PngImageFile(io.BytesIO(data))
-    if "exif" not in picture.info and (exif := _png_exif(data)):
-        picture.info["exif"] = exif
-    deep, keyed = data[24] == 16, picture.mode != "P" and "transparency" in picture.info
-    if (deep or keyed) and picture.n_frames == 1:
-        check_size(*picture.size, 2 * len(picture.getbands()), limits)
-        return _raster(picture, page, limits, decode=lambda: from_array(imagecodecs.png_decode(data)))
-    return _raster(picture, page, limits)
-
-
 def read_jpeg(data: bytes, page: int | None, limits: Limits) -> Raster:
     """The previews, depth maps and gain maps that phones append are not pages."""
-    return _raster(JpegImagePlugin.JpegImageFile(io.BytesIO(data)), page, limits, lossy=True)
+    return raster_of(JpegImagePlugin.JpegImageFile(io.BytesIO(data)), page, limits, lossy=True)
 
 
 def read_webp(data: bytes, page: int | None, limits: Limits) -> Raster:
-    return _raster(WebPImagePlugin.WebPImageFile(io.BytesIO(data)), page, limits, lossy=b"VP8L" not in data)
+    return raster_of(WebPImagePlugin.WebPImageFile(io.BytesIO(data)), page, limits, lossy=b"VP8L" not in data)
 
 
 def read_avif(data: bytes, page: int | None, limits: Limits) -> Raster:
     picture = AvifImagePlugin.AvifImageFile(io.BytesIO(data))
     flags = data[data.index(b"av1C") + 6]
-    if not flags & 0x40:
-        return _raster(picture, page, limits, lossy=True)
+    if not flags & 0x40 or picture.n_frames > 1:  # imagecodecs overruns its buffer on a sequence
+        return raster_of(picture, page, limits, lossy=True)
     top = 4095 if flags & 0x20 else 1023
 
     def decode() -> Decoded:
-        samples = imagecodecs.avif_decode(data, page or 0, numthreads=1)
+        samples = imagecodecs.avif_decode(data, 0, numthreads=1)
         return from_array(full_range(samples, top) if samples.dtype == np.uint16 else samples)
 
     check_size(*picture.size, 2 * len(picture.getbands()), limits)
-    return _raster(picture, page, limits, lossy=True, decode=decode)
+    return raster_of(picture, page, limits, lossy=True, decode=decode)
 
 
 def read_bmp(data: bytes, page: int | None, limits: Limits) -> Raster:
-    return _raster(BmpImagePlugin.BmpImageFile(io.BytesIO(data)), page, limits)
+    if data[14] >= 40 and data[28] in (4, 8) and data[46:50] == b"\2\0\0\0":
+        data = data[:46] + b"\3" + data[47:]  # Pillow unpacks any black and white palette as one bit a pixel
+    return raster_of(BmpImagePlugin.BmpImageFile(io.BytesIO(data)), page, limits)
 
 
 def read_gif(data: bytes, page: int | None, limits: Limits) -> Raster:
     width, height = struct.unpack_from("<HH", data, 6)
     check_size(width, height, 1, limits)  # opening may already allocate the canvas
-    return _raster(GifImagePlugin.GifImageFile(io.BytesIO(data)), page, limits)
+    return raster_of(GifImagePlugin.GifImageFile(io.BytesIO(data)), page, limits)
 
 
-def _raster(
+def raster_of(
     picture: ImageFile,
     page: int | None,
     limits: Limits,
@@ -76,32 +67,20 @@ def _raster(
     width, height = picture.size
     check_size(width, height, len(picture.getbands()), limits)
     frame = choose_page(page, getattr(picture, "n_frames", 1))
-    if frame and decode is None:  # a frame is painted over all those before it
+    if frame:  # a frame is painted over all those before it
         drawn = (frame + 1) * width * height
         limits.check("max_pixels", drawn, f"Reaching that frame takes {drawn:,} pixels", "Save the frame alone")
     media_type = f"image/{picture.format}".lower()
-    return Raster(width, height, media_type, decode or partial(_decode, picture, frame), _orientation(picture), lossy)
+    return Raster(width, height, media_type, decode or partial(_decode, picture, frame), orientation_of(picture), lossy)
 
 
-def _orientation(picture: ImageFile) -> int:
+def orientation_of(picture: ImageFile) -> int:
     """Viewers show a picture with damaged EXIF as it is stored, so we do too."""
     if picture.info:
         with suppress(Exception):
             # The base method, since PNG's own decodes the pixels to look for EXIF behind them.
             return int(PIL.Image.Image.getexif(picture).get(ORIENTATION_TAG, 1))
     return 1
-
-
-def _png_exif(data: bytes) -> bytes | None:
-    at = 8
-    while at + 8 <= len(data):
-        length, kind = struct.unpack_from(">I4s", data, at)
-        if kind == b"eXIf":
-            return data[at + 8 : at + 8 + length]
-        if not kind.isalpha():
-            break
-        at += length + 12
-    return None
 
 
 def _decode(picture: ImageFile, frame: int) -> Decoded:
@@ -131,8 +110,8 @@ def _cut(picture: ImageFile, box: Box) -> Array:
 
     def strip(rows: slice) -> Array:
         part = picture.crop((box.x, box.y + rows.start, box.x + box.width, box.y + rows.stop))
-        if part.mode == "L" and "transparency" in part.info:
-            part = part.convert("LA")
+        if part.mode in ("L", "RGB") and "transparency" in part.info:
+            part = part.convert(f"{part.mode}A")
         samples = np.atleast_3d(np.asarray(part.convert("L") if part.mode == "1" else part))
         return inks_to_rgb(samples) if part.mode == "CMYK" else samples
 

@@ -39,7 +39,8 @@ def visible(region: Region) -> Array:
             low, high = np.percentile(region.sample(SAMPLED_PIXELS).astype(float), [0.1, 99.9])
             window = Intensities(low, high, window.colour) if low < high else window
         for rows in strips(*region.mask.shape):
-            shown[rows] = np.rint(Region(region.pixels[rows], region.mask[rows], intensities=window).values() * 255)
+            strip = Region(region.pixels[rows], region.mask[rows], intensities=window)
+            shown[rows] = np.rint(strip.planes() * 255).transpose(1, 2, 0)
     return shown
 
 

@@ -1,6 +1,6 @@
 """What the reader of each format returns, and the steps that readers share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,8 @@ class Raster:
     lossy: bool = False
     true_is_black: bool = False
     """A Boolean array was saved in a way that displays its true pixels as black."""
+    bands_chosen: bool = False
+    """The reader has already applied `choose_bands`."""
 
 
 def from_array(samples: Array) -> Decoded:
@@ -60,6 +62,14 @@ def choose_page(page: int | None, count: int, *, more: bool = False) -> int:
     if page is not None and not 0 <= page < count:
         raise InputError("invalid_page", f"The image has {pages}, counted from 0, so there is no page {page}.")
     return page or 0
+
+
+def choose_bands(samples: Array, bands: Sequence[int], alpha: int | None) -> Array:
+    """Those bands, and then the `alpha` band, unless naming it has shown that it holds measurements."""
+    if max(bands) >= samples.shape[2]:
+        detail = f"The image has {samples.shape[2]} band(s), counted from 0, so no band {max(bands)}."
+        raise InputError("invalid_bands", detail)
+    return samples[..., list(bands) if alpha is None or alpha in bands else [*bands, alpha]]
 
 
 def full_range(samples: Array, top: int) -> Array:
@@ -96,6 +106,13 @@ def rounded_like(values: Array, samples: Array) -> Array:
     if samples.dtype.kind != "f":
         values = np.rint(values).clip(0, white_of(samples))
     return values.astype(samples.dtype)
+
+
+def straightened(samples: Array) -> Array:
+    """Undo the multiplying of colours by their last band, alpha."""
+    colours, opacity = samples[..., :-1], samples[..., -1:]
+    colours = rounded_like(colours * (np.float32(white_of(opacity)) / np.where(opacity > 0, opacity, 1)), colours)
+    return np.concatenate([colours, opacity], axis=2)
 
 
 def inks_to_rgb(inks: Array) -> Array:

@@ -1,29 +1,32 @@
 """TIFF: pages, bands, planes, depth and every colour mode that has a plain meaning."""
 
 import io
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from texcore.arrays import Array
+from texcore.arrays import Array, Mask
 from texcore.errors import InputError
 from texcore.images.raster import (
     Decoded,
     Raster,
     check_size,
+    choose_bands,
     choose_page,
     from_array,
     full_range,
     inks_to_rgb,
     rounded_like,
+    straightened,
     white_of,
 )
 from texcore.limits import Limits
+from texcore.region import Box
 
 COLOUR_BANDS = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -40,7 +43,9 @@ YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]
 
 
 def read_tiff(data: bytes, page: int | None, bands: Sequence[int] | None, limits: Limits) -> Raster:
-    sheet, plane = _find_page(tifffile.TiffFile(io.BytesIO(data)), page)
+    # For those two kinds, tifffile would leave out the tags of later pages.
+    file = tifffile.TiffFile(io.BytesIO(data), is_scanimage=False, is_lsm=False)
+    sheet, plane = _find_page(file, page)
     if sheet.dtype is None or sheet.dtype.kind not in "buif":
         raise InputError("unsupported_image", "The image's samples are not plain numbers. Save it as 16-bit or float.")
     pixel_bytes = sheet.samplesperpixel * sheet.dtype.itemsize
@@ -54,17 +59,26 @@ def read_tiff(data: bytes, page: int | None, bands: Sequence[int] | None, limits
         raise ValueError("it is cut short")
     if bands is None:
         _check_colours(sheet)
+    indexed = sheet.photometric == PHOTOMETRIC.PALETTE
 
     def decode() -> Decoded:
         stored = sheet.asarray(squeeze=False, maxworkers=1)[:, plane]  # (planes, height, width, interleaved bands)
         raw = from_array(np.moveaxis(stored[..., 0], 0, -1) if len(stored) > 1 else stored[0])
-        if sheet.photometric == PHOTOMETRIC.PALETTE:
-            indices = Decoded(lambda box: raw.cut(box)[..., :1].astype(np.min_scalar_type(len(palette) - 1)))
+        if indexed:
             palette = _palette(sheet)
-            return replace(indices, palette=palette)
-        if bands is not None:
-            return Decoded(lambda box: _levels(raw.cut(box), sheet))
-        return Decoded(lambda box: _colours(_levels(raw.cut(box), sheet), sheet))
+            return Decoded(lambda box: raw.cut(box)[..., :1].astype(np.min_scalar_type(len(palette) - 1)), palette)
+        stencil = _stencil(file, sheet)
+
+        def cut(box: Box) -> Array:
+            samples = raw.cut(box)
+            levels = _levels(samples, sheet)
+            found = choose_bands(levels, bands, _alpha_band(sheet)) if bands else _colours(levels, sheet)
+            if found.shape[2] in (2, 4):
+                return found
+            measured = _measured(samples, bands, sheet) if stencil is None else stencil[box.slices]
+            return found if measured is None else np.dstack([found, measured.astype(found.dtype)])
+
+        return Decoded(cut)
 
     return Raster(
         sheet.imagewidth,
@@ -74,6 +88,7 @@ def read_tiff(data: bytes, page: int | None, bands: Sequence[int] | None, limits
         orientation=int(sheet.tags.valueof("Orientation", 1)),
         lossy=sheet.compression in JPEGS,
         true_is_black=sheet.bitspersample == 1 and _min_is_white(sheet) and sheet.software == "tifffile.py",
+        bands_chosen=not indexed,
     )
 
 
@@ -91,8 +106,9 @@ def _find_page(file: Any, page: int | None) -> tuple[Any, int]:
     sheets = sheets or [file.pages.first]
     if len(sheets) > 1:
         return sheets[choose_page(page, len(sheets), more=len(sheets) == wanted)], 0
-    if page != 0 and file.is_imagej and (file.imagej_metadata or {}).get("images", 1) > 1:
-        raise InputError("image_stack", "The image is an ImageJ stack that lists only page 0. Save the page alone.")
+    truncated = (file.imagej_metadata or {}).get("images", 1) > 1 or '"truncated": true' in sheets[0].description
+    if page != 0 and truncated:
+        raise InputError("image_stack", "The image is a stack that lists only page 0. Save the page alone.")
     return sheets[0], choose_page(page, sheets[0].imagedepth)
 
 
@@ -129,10 +145,31 @@ def _min_is_white(sheet: Any) -> bool:
 
 def _palette(sheet: Any) -> Array:
     colours: Array = sheet.colormap.T.reshape(-1, 3)
-    if colours.max() < 256:  # some writers leave 8-bit colours unscaled
-        return colours.astype(np.uint8)
     low = colours & 255
-    return (colours >> 8).astype(np.uint8) if ((low == 0) | (low == colours >> 8)).all() else colours
+    if colours.max() < 256:  # some writers leave 8-bit colours unscaled
+        colours = colours.astype(np.uint8)
+    elif ((low == 0) | (low == colours >> 8)).all():
+        colours = (colours >> 8).astype(np.uint8)
+    measured = _measured(np.arange(len(colours))[:, None], None, sheet)
+    return (
+        colours if measured is None else np.column_stack([colours, measured * white_of(colours)]).astype(colours.dtype)
+    )
+
+
+def _measured(samples: Array, bands: Sequence[int] | None, sheet: Any) -> Mask | None:
+    """GIS tools state a value, such as -9999, that stands for no measurement. tifffile's `nodata` misses some."""
+    try:
+        nothing = float(sheet.tags.valueof("GDAL_NODATA", "").replace(",", "."))
+    except ValueError:
+        return None
+    return np.asarray(((samples[..., list(bands)] if bands else samples) != nothing).any(axis=-1))
+
+
+def _stencil(file: Any, sheet: Any) -> Mask | None:
+    """Or they keep a mask of the measured pixels on a page of its own."""
+    masks = (other for other in itertools.islice(file.pages, COUNTED_PAGES) if other.is_mask and other is not sheet)
+    mask = next((other for other in masks if other.shape == (sheet.imagelength, sheet.imagewidth)), None)
+    return None if mask is None or sheet.is_mask or sheet.index else mask.asarray(maxworkers=1) != 0
 
 
 def _levels(samples: Array, sheet: Any) -> Array:
@@ -144,14 +181,6 @@ def _levels(samples: Array, sheet: Any) -> Array:
     if isinstance(sheet.bitspersample, tuple):  # tifffile has scaled these
         return samples
     return full_range(samples, (1 << sheet.bitspersample) - 1)
-
-
-def _without_no_data(colours: Array, samples: Array, sheet: Any) -> Array:
-    """GIS tools state a value, such as -9999, that stands for no measurement. Those pixels become transparent."""
-    if "GDAL_NODATA" not in sheet.tags or sheet.nodata != float(sheet.tags.valueof("GDAL_NODATA").replace(",", ".")):
-        return colours
-    measured = (samples != sheet.nodata).any(axis=2, keepdims=True)
-    return np.concatenate([colours, measured.astype(colours.dtype)], axis=2)
 
 
 def _colours(samples: Array, sheet: Any) -> Array:
@@ -166,11 +195,17 @@ def _colours(samples: Array, sheet: Any) -> Array:
     elif sheet.photometric == PHOTOMETRIC.SEPARATED:
         colours = inks_to_rgb(colours)
     elif sheet.photometric == PHOTOMETRIC.YCBCR and (sheet.compression not in JPEGS or sheet.planarconfig == 2):
-        centre = np.array([0, 1, 1], np.float32) * np.float32((white_of(colours) + 1) // 2)
-        colours = rounded_like((colours - centre) @ YCBCR_TO_RGB, colours)
+        colours = rounded_like(_luma_and_chroma(colours, sheet) @ YCBCR_TO_RGB, colours)
     if alpha is None:
-        return _without_no_data(colours, samples[..., :count], sheet)
-    opacity = samples[..., alpha : alpha + 1]
-    if EXTRASAMPLE.ASSOCALPHA in sheet.extrasamples:
-        colours = rounded_like(colours * (np.float32(white_of(opacity)) / np.where(opacity > 0, opacity, 1)), colours)
-    return np.concatenate([colours, opacity], axis=2)
+        return colours
+    colours = np.concatenate([colours, samples[..., alpha : alpha + 1]], axis=2)
+    return straightened(colours) if EXTRASAMPLE.ASSOCALPHA in sheet.extrasamples else colours
+
+
+def _luma_and_chroma(samples: Array, sheet: Any) -> Array:
+    """Over their full ranges, though the file may state the narrower ones of video."""
+    white, middle = white_of(samples), (white_of(samples) + 1) // 2
+    full = np.array([[0, white], [middle, white], [middle, white]], np.float32)
+    fractions = np.array(sheet.tags.valueof("ReferenceBlackWhite", ()), np.float32)
+    stated = (fractions[::2] / fractions[1::2]).reshape(3, 2) if len(fractions) == 12 else full
+    return np.asarray((samples - stated[:, 0]) * (np.ptp(full, axis=1) / np.ptp(stated, axis=1)))

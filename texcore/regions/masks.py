@@ -48,7 +48,7 @@ def read_labels(image: Image, canvas: Canvas, class_names: Sequence[str] | None,
         found, places = np.array([top]), [(slice(0, None), slice(0, None))]
     else:
         found = _distinct(values, canvas.limits.max_regions)
-        if image.raster.lossy or (not exact and _is_soft(labels, found)):
+        if (image.raster.lossy and _is_noisy(labels, found)) or (not exact and _is_soft(labels, found)):
             inside = _threshold(labels) if labels.cut_out is None else labels.cut_out
             return [Shape("1", patches=[lambda: Selection.around(inside)])]
         canvas.check_regions(len(found))
@@ -114,6 +114,11 @@ def _level_pixels(values: Array) -> Mask:
     for neighbour in (values[2:, 1:-1], values[1:-1, :-2], values[1:-1, 2:]):
         level[1:-1, 1:-1] &= centre == neighbour
     return level
+
+
+def _is_noisy(labels: Labels, found: Array) -> bool:
+    """Lossy compression leaves values that are close together. The same formats can also be lossless."""
+    return len(found) < 2 or bool(np.diff(np.sort(_brightness(labels, found[None])[0]), prepend=0).min() < 16)
 
 
 def _is_soft(labels: Labels, found: Array) -> bool:
