@@ -20,8 +20,13 @@ KEEPALIVE = {
 
 class Broker:
     def __init__(self, url: str) -> None:
-        self.app = Celery("texcore", broker=url)
+        self.app = Celery("texcore")
+        # Left alone, Celery checks no certificate, and prefers a stray CELERY_BROKER_URL to its `broker_url`.
+        unchecked = url.startswith("rediss:") and "ssl_cert_reqs=" not in url
+        url += ("&" if "?" in url else "?") + "ssl_cert_reqs=required" if unchecked else ""
         self.app.conf.update(
+            broker_read_url=url,
+            broker_write_url=url,
             task_default_queue=QUEUE,
             task_ignore_result=True,
             task_publish_retry=False,

@@ -12,8 +12,9 @@ from texcore_service.settings import Settings
 from texcore_service.store import OUTAGES, Store, garbage, jobs, log_outage, tasks
 from texcore_service.store.cache import ModelCache
 from texcore_service.store.captions import Captions
-from texcore_service.store.sql import Row
+from texcore_service.store.sql import Row, end_stalled_transactions
 
+LEAST_STALL_SECONDS = 5
 log = structlog.get_logger()
 
 
@@ -36,9 +37,11 @@ class Runtime:
             from texcore_service.broker import Broker  # Celery is slow to import
 
             self._workers = Broker(settings.broker_url)
+            self._workers.wake(0)  # a URL that can never work fails now, and not after a job's row has been committed
         else:
             self._workers = Child(self.store)
         self._repeat(self._sweep, settings.sweep_seconds)
+        self._repeat(self._unblock, settings.sweep_seconds)
         self._repeat(lambda: garbage.collect_if_due(self.store), settings.garbage_seconds / 4)
 
     def submit(self, order: jobs.Order, idempotency_key: str | None = None) -> Row:
@@ -67,6 +70,11 @@ class Runtime:
             ready += tasks.reclaim(self.store)
         if ready:
             self._workers.wake(ready)
+
+    def _unblock(self) -> None:
+        """Apart from the sweep, which may itself be waiting for those locks."""
+        with self.store.read() as connection:
+            end_stalled_transactions(connection, max(self.settings.lease_seconds, LEAST_STALL_SECONDS))
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
         def loop() -> None:

@@ -12,6 +12,7 @@ from types import FrameType
 
 import structlog
 import uvicorn
+from obstore.exceptions import GenericError
 
 from texcore import kernels
 from texcore.parallel import serialise_blas
@@ -21,7 +22,7 @@ from texcore_service.api.app import create_app
 from texcore_service.logs import configure_logs
 from texcore_service.runtime import Runtime
 from texcore_service.settings import Settings
-from texcore_service.store import OUTAGES, log_outage, versions
+from texcore_service.store import log_outage, versions
 from texcore_service.store.tables import versions as version_table
 
 MODELS_PRELOADED = 3
@@ -104,7 +105,7 @@ def _wait_for_storage(runtime: Runtime) -> None:
     while True:
         try:
             return blobs.delete(blobs.put(b"probe"))
-        except OUTAGES as error:
+        except GenericError as error:
             log_outage(error)
             time.sleep(1)
 

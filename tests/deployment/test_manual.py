@@ -3,6 +3,7 @@
 import re
 import shutil
 import sqlite3
+import ssl
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 from tests.support.api import texture_files, unique, unseen
 from tests.support.processes import Service
 from tests.support.servers import Seaweed, postgres_program
+from texcore_service.broker import Broker
 from texcore_service.settings import Settings
 
 MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
@@ -20,7 +22,15 @@ MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
 
 def test_the_manual_lists_every_setting_and_no_other():
     listed = {name.lower() for name in re.findall(r"TEXCORE_(\w+)", MANUAL.read_text())}
-    assert listed == {*Settings.model_fields, "threads"}
+    limits = set(re.findall(r"^\| `(max_\w+)`", MANUAL.with_name("inputs.md").read_text(), re.MULTILINE))
+    assert listed | limits == {*Settings.model_fields, "threads"}
+
+
+@pytest.mark.parametrize("query", ["", "?ssl_ca_certs=authority.pem"])
+def test_a_broker_behind_tls_has_its_certificate_checked(query, monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", "redis://127.0.0.1:1/9")
+    connection = Broker(f"rediss://127.0.0.1:2/0{query}").app.connection_for_write()
+    assert (connection.port, connection.ssl["ssl_cert_reqs"]) == (2, ssl.CERT_REQUIRED)
 
 
 def filled(api):
@@ -41,11 +51,8 @@ def filled(api):
 def test_a_backup_of_a_running_embedded_service_is_a_data_folder(embedded, tmp_path):
     check, backup = filled(embedded.api), tmp_path / "data"
     backup.mkdir()
-    with (
-        closing(sqlite3.connect(embedded.data_dir / "texcore.db")) as live,
-        closing(sqlite3.connect(backup / "texcore.db")) as copy,
-    ):
-        live.backup(copy)
+    with closing(sqlite3.connect(embedded.data_dir / "texcore.db")) as live:
+        live.execute("VACUUM INTO ?", [str(backup / "texcore.db")])
     shutil.copytree(embedded.data_dir / "blobs", backup / "blobs")
     with Service(tmp_path) as restored:
         check(restored.api)

@@ -1,5 +1,6 @@
 """Blobs that nothing names are removed, and no others."""
 
+import os
 import time
 
 import pytest
@@ -83,3 +84,13 @@ def test_a_running_service_collects_by_itself(tmp_path):
     with Service(tmp_path, garbage_seconds=1) as service, store_of(service.settings) as store:
         store.blobs.put(b"unnamed")
         eventually(lambda: not any(store.blobs.batches(0)))
+
+
+def test_a_write_that_was_killed_long_ago_leaves_nothing(tmp_path):
+    with store_of({"data_dir": tmp_path}, garbage_seconds=MOMENT) as store:
+        old, in_progress = (tmp_path / "blobs" / f"{store.blobs.put(b'')}#1" for _ in range(2))
+        for path in (old, in_progress):
+            path.write_bytes(b"half")
+        os.utime(old, (0, 0))
+        collect(store)
+    assert (old.exists(), in_progress.exists()) == (False, True)

@@ -1,7 +1,9 @@
 """Jobs that kill their workers, that are cancelled, or whose data is deleted under them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
+import psycopg
 import pytest
 
 from tests.faults.scene import (
@@ -18,7 +20,7 @@ from tests.faults.scene import (
 )
 from tests.support.api import ok, refused, texture_files, unique, unseen
 from tests.support.processes import eventually
-from texcore_service.store import OUTAGES, jobs, tasks
+from texcore_service.store import OUTAGES, databases, jobs, tasks
 
 pytestmark = pytest.mark.slow
 
@@ -132,14 +134,15 @@ def test_each_task_is_claimed_once_and_an_old_attempt_cannot_write(store):
         tasks.update_held(connection, old, state="done")
 
 
-@pytest.mark.parametrize("fresh_settings", ["postgres"], indirect=True)
-def test_a_worker_that_pauses_inside_a_transaction_loses_its_locks(fresh_settings):
-    with store_of(fresh_settings, lease_seconds=1) as store:
+@pytest.mark.slow
+@pytest.mark.parametrize("in_a_batch", [False, True])
+def test_a_worker_that_pauses_inside_a_transaction_loses_its_locks(own_cluster, in_a_batch):
+    with store_of(own_cluster.settings) as store:
         with store.write() as connection:
-            job = jobs.submit(connection, jobs.Order("training", "model", None, {}))
-        with pytest.raises(OUTAGES), store.write() as paused:
-            jobs.end(paused, job.key, "succeeded")
-            with store.write() as other:
-                jobs.end(other, job.key, "cancelled")
-        with store.read() as connection:
-            assert jobs.get(connection, job.id).state == "cancelled"
+            key = databases.create(connection, name := unique("locked")).key
+        with pytest.raises((*OUTAGES, psycopg.Error)), store.write() as paused:
+            databases.advance(paused, key)
+            driver = paused.connection.driver_connection
+            with driver.pipeline() if in_a_batch else nullcontext():
+                driver.execute("SELECT 1").fetchall()
+                own_cluster.api.delete(f"/databases/{name}").raise_for_status()

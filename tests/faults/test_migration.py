@@ -5,9 +5,14 @@ from subprocess import PIPE, Popen
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
+from tests.faults.scene import store_of
 from tests.support.processes import environment
-from texcore_service.store.tables import schema
+from texcore_service.store import databases
+from texcore_service.store.migrate import migrating
+from texcore_service.store.sql import open_engines
+from texcore_service.store.tables import removals, schema
 
 ON_CUE = """
 from texcore_service.settings import Settings
@@ -35,3 +40,21 @@ def test_many_processes_that_start_at_once_migrate_safely(fresh_settings):
         installations = {process.stdout.read().split()[-1] for process in processes}
     assert [process.returncode for process in processes] == [0] * 6
     assert len(installations) == 1
+
+
+def test_a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it(tmp_path):
+    with store_of({"data_dir": tmp_path}) as store:
+        with store.write() as connection:
+            key = databases.create(connection, "kept").key
+            connection.execute(removals.insert().values(image_key=1, database_key=key, sequence=1, created_at=0))
+        _, writer = open_engines(store.settings)
+        with (
+            migrating(writer) as connection,
+            Operations(MigrationContext.configure(connection)).batch_alter_table("databases", recreate="always"),
+        ):
+            pass
+        with writer.begin() as connection:
+            assert len(connection.execute(removals.select()).all()) == 1
+            databases.delete(connection, key)
+            assert not connection.execute(removals.select()).all()
+        writer.dispose()

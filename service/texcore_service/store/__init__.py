@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 
 import sqlalchemy as sa
 import structlog
-from obstore.exceptions import GenericError
+from obstore.exceptions import GenericError, PermissionDeniedError, UnauthenticatedError
 
 from texcore_service.settings import Settings
 from texcore_service.store.blobs import Blobs
@@ -16,8 +16,11 @@ from texcore_service.store.tables import facts
 
 Transaction = Callable[[], AbstractContextManager[sa.Connection]]
 
-OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError, GenericError)
-"""Faults of the database or the object store, which pass: the same work can be tried again."""
+OUTAGES = (
+    *(sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError),
+    *(GenericError, PermissionDeniedError, UnauthenticatedError),
+)
+"""Faults of the database or the object store that pass, or that its operator mends: the work can be tried again."""
 
 
 def log_outage(error: Exception) -> None:

@@ -1,6 +1,7 @@
 """Immutable files in a folder or an S3 bucket. Write a blob first, then commit the row that names it."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,10 @@ from obstore.store import LocalStore, ObjectStore, S3Store
 
 from texcore_service.settings import Settings
 
+LEAST_PART_BYTES, MOST_PARTS = 5 << 20, 10_000
+"""S3's bounds on an upload in parts."""
+UNFINISHED_SECONDS = 3600
+
 
 class Blobs:
     """Keys lie under the installation's id, so collecting garbage never touches what another database names."""
@@ -19,6 +24,7 @@ class Blobs:
     def __init__(self, settings: Settings, installation: str) -> None:
         url = settings.storage_url or (settings.data_dir / "blobs").resolve().as_uri()
         self._installation = installation
+        self._part_bytes = max(LEAST_PART_BYTES, settings.max_upload_bytes // MOST_PARTS + 1)
         self._store: ObjectStore
         if url.startswith("file:"):
             self._store = LocalStore.from_url(url, mkdir=True)
@@ -28,7 +34,7 @@ class Blobs:
                 client_options={
                     "allow_http": True,  # used only if AWS_ENDPOINT starts with http://
                     "connect_timeout": timedelta(seconds=3),
-                    "read_timeout": timedelta(minutes=1),
+                    "read_timeout": timedelta(minutes=5),  # it also bounds the sending of one part
                     "timeout": timedelta(hours=12),
                 },
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
@@ -38,7 +44,7 @@ class Blobs:
         """Store durably under a new key."""
         name = uuid.uuid4().hex
         key = f"{self._installation}/{name[:2]}/{name[2:]}"
-        self._store.put(key, content)
+        self._store.put(key, content, chunk_size=self._part_bytes, max_concurrency=4)
         if isinstance(self._store, LocalStore) and os.name == "posix":
             path = Path(self._store.prefix or "", key)
             for entry in (path, *path.parents[:3]):
@@ -64,3 +70,11 @@ class Blobs:
         limit = datetime.now(UTC) - timedelta(seconds=older_than_seconds)
         for batch in self._store.list(self._installation, chunk_size=500):
             yield [entry["path"] for entry in batch if entry["last_modified"] < limit]
+
+    def delete_unfinished(self) -> None:
+        """A process that is killed while writing to a folder leaves a file `KEY#1`, which listing hides."""
+        if isinstance(self._store, LocalStore):
+            for path in Path(self._store.prefix or "", self._installation).glob("*/*#*"):
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime < time.time() - UNFINISHED_SECONDS:
+                        path.unlink()

@@ -34,6 +34,7 @@ def collect_if_due(store: Store) -> None:
             return
         connection.execute(sa.delete(removals).where(removals.c.created_at < Now() - REMOVALS_KEPT_SECONDS))
     _delete_old_orphans(store)
+    store.blobs.delete_unfinished()
     for batch in store.blobs.batches(store.settings.garbage_seconds / 2):
         if found := _unnamed(store, batch):
             with store.write() as connection:

@@ -1,6 +1,8 @@
 """Bringing the schema up to date, safely when many processes start at once."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 import structlog
@@ -12,14 +14,11 @@ PATIENCE_SECONDS = 60
 
 
 def migrate(engine: sa.Engine) -> None:
-    """Waits for a database that is still starting. On SQLite the transaction is itself the lock."""
+    """Waits for a database that is still starting."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
-            with engine.begin() as connection:
-                if connection.dialect.name == "postgresql":
-                    connection.execute(sa.text("SET LOCAL idle_in_transaction_session_timeout = 0"))
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            with migrating(engine) as connection:
                 command.upgrade(alembic_config(connection), "head")
             return
         except sa.exc.OperationalError as error:
@@ -27,6 +26,20 @@ def migrate(engine: sa.Engine) -> None:
                 raise
             structlog.get_logger().warning("waiting for the database", cause=str(error.orig))
             time.sleep(1)
+
+
+@contextmanager
+def migrating(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """A transaction that no other migration runs beside. On SQLite, every transaction is one."""
+    with engine.connect() as connection:
+        connection.detach()
+        if connection.dialect.name == "sqlite":
+            # SQLite alters a table by copying and dropping it, and the drop would delete every row that refers to it.
+            connection.connection.execute("PRAGMA foreign_keys = OFF")
+        with connection.begin():
+            if connection.dialect.name == "postgresql":
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            yield connection
 
 
 def alembic_config(connection: sa.Connection) -> Config:

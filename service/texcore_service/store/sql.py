@@ -55,13 +55,30 @@ def open_engines(settings: Settings) -> tuple[sa.Engine, sa.Engine]:
         # A transaction that starts by reading fails at once, without waiting, when it later needs to write.
         sa.event.listen(writer, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
         return reader, writer
-    # The server ends the transaction of a paused process, whose locks would otherwise stop everyone.
-    patience = f"-c idle_in_transaction_session_timeout={round(max(settings.lease_seconds, 5) * 1000)}"
     # A server that vanishes without closing its connections is noticed in half a minute, not two hours.
     network = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-    options = {"pool_pre_ping": True, "connect_args": {**network, "options": patience}}
-    url = url.set(drivername="postgresql+psycopg")
-    return sa.create_engine(url, isolation_level="AUTOCOMMIT", **options), sa.create_engine(url, **options)
+    reader, writer = (
+        sa.create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            isolation_level=level,
+            pool_pre_ping=True,
+            connect_args={**network, "application_name": "texcore"},
+        )
+        for level in ("AUTOCOMMIT", "READ COMMITTED")  # a statement that waited for a lock must see what its holder did
+    )
+    return reader, writer
+
+
+def end_stalled_transactions(connection: sa.Connection, seconds: float) -> None:
+    """Free the locks of a paused process. Postgres's own idle timeout misses one that is paused within a batch."""
+    if connection.dialect.name == "postgresql":
+        statement = """
+            SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE datname = current_database() AND usename = current_user AND application_name = 'texcore'
+              AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+              AND state_change < now() - make_interval(secs => :seconds)
+        """
+        connection.execute(sa.text(statement), {"seconds": seconds})
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
