@@ -1,11 +1,12 @@
 """Turning any method's scores into probabilities, by region size, from held-out regions."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from texcore.arrays import Array, Arrays
 from texcore.protocol import Evidence
@@ -39,14 +40,12 @@ class Calibration:
         rows.sort(key=lambda row: row[0])
         return cls(*(np.array(column) for column in zip(*rows, strict=True))) if rows else None
 
-    def probabilities(self, evidence: Evidence, area: int) -> Array:
-        weights = np.array([np.interp(np.log(area), self.log_areas, column) for column in self.weights.T])
-        probabilities: Array = softmax(weights @ evidence.scores)
-        return probabilities
-
-    def is_familiar(self, evidence: Evidence, area: int) -> bool:
-        threshold = np.interp(np.log(area), self.log_areas, self.thresholds)
-        return evidence.familiarity is None or bool(evidence.familiarity >= threshold)
+    def weigh(self, evidence: Evidence, area: int) -> tuple[Array, bool]:
+        """Each class's logit, and whether the region is familiar."""
+        place = float(np.interp(math.log(area), self.log_areas, np.arange(len(self.log_areas))))
+        below, above, share = math.floor(place), math.ceil(place), place % 1
+        weights, threshold = ((1 - share) * t[below] + share * t[above] for t in (self.weights, self.thresholds))
+        return weights @ evidence.scores, evidence.familiarity is None or bool(evidence.familiarity >= threshold)
 
 
 def _fit_weights(scores: Array, truth: Array) -> Array:

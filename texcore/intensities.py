@@ -12,6 +12,7 @@ from texcore.region import Intensities, Region
 
 SURVEYED_REFERENCES = 256
 SAMPLED_PIXELS = 4096
+CHECKED_PIXELS = 256
 FLAT_WARNING = "The region is flat: all its pixels are alike, so it has no texture to recognise."
 
 
@@ -36,7 +37,7 @@ def survey(references: Sequence[Reference], *, colour: bool) -> Intensities:
 
 def check_query(region: Region) -> list[str]:
     """Refuse a region that mostly clips in its window. Returns warnings, `FLAT_WARNING` among them."""
-    window, sample = region.intensities, region.sample(SAMPLED_PIXELS)
+    window, sample = region.intensities, region.sample(CHECKED_PIXELS)
     low, high = float(sample.min()), float(sample.max())
     if (low < window.low or high > window.high) and np.mean((sample < window.low) | (sample > window.high)) > 0.5:
         raise InputError(
@@ -45,12 +46,12 @@ def check_query(region: Region) -> list[str]:
             f"{window.low:.4g} to {window.high:.4g} (integers are scaled to 0–1 by their type's range). "
             "Send the image at the depth and scale of the references.",
         )
-    warnings = []
+    warnings, coloured = [], _coloured(sample)
     if (sample == sample[0]).all() and not np.ptp(region.pixels[region.mask].astype(float), axis=0).any():
         warnings.append(FLAT_WARNING)
-    elif window.colour and not _coloured(sample):
+    elif window.colour and not coloured:
         warnings.append("The region is grey, but the model learned from colour and relies on it.")
-    if not window.colour and _coloured(sample):
+    if not window.colour and coloured:
         warnings.append("The region is in colour, but the model is grey, so its colour was not used.")
     return warnings
 

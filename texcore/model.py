@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from safetensors import SafetensorError
-from scipy.special import softmax
 
 from texcore.arrays import Arrays, Floats, json_array, json_value, nest, pack, under, unpack
 from texcore.calibration import Calibration
@@ -65,15 +64,18 @@ class Model:
         evidence = self.fitted.examine(region)
         if not self.classes:
             return Classification(None, [], evidence.descriptor, warnings)
-        known = FLAT_WARNING not in warnings
         if self.calibration:
-            probabilities = self.calibration.probabilities(evidence, region.area)
-            known = known and self.calibration.is_familiar(evidence, region.area)
+            logits, familiar = self.calibration.weigh(evidence, region.area)
         else:
-            probabilities = softmax(evidence.scores.sum(axis=0, dtype=float))
+            logits, familiar = evidence.scores.sum(axis=0, dtype=float), True
             warnings.append(UNCALIBRATED_WARNING)
-        ranked = [(self.classes[i], float(probabilities[i])) for i in np.argsort(-probabilities, kind="stable")]
-        return Classification(ranked[0][0] if known else None, ranked, evidence.descriptor, warnings)
+        odds, order = np.exp(logits - logits.max()), (-logits).argsort(kind="stable")
+        ranked = list(
+            zip(map(self.classes.__getitem__, order.tolist()), (odds[order] / odds.sum()).tolist(), strict=True)
+        )
+        return Classification(
+            ranked[0][0] if familiar and FLAT_WARNING not in warnings else None, ranked, evidence.descriptor, warnings
+        )
 
     def describe(self, region: Region) -> Floats:
         """A reference's descriptor, which `fitted.similarity` compares with a `Classification`'s."""

@@ -21,7 +21,7 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, mask: Mask) -> Self:
         """The smallest box that holds a mask, which must not be empty."""
-        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+        rows, columns = np.nonzero(mask.any(axis=1))[0], np.nonzero(mask.any(axis=0))[0]
         return cls(int(columns[0]), int(rows[0]), int(columns[-1] - columns[0] + 1), int(rows[-1] - rows[0] + 1))
 
     @classmethod
@@ -69,7 +69,7 @@ def luma(values: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Part of an image. Methods read it through `values`, `grey` or `levels`, which hide what is outside the mask.
+    """Part of an image. Methods read it through `planes`, `grey` or `levels`, which hide what is outside the mask.
 
     Those make copies, so `crop` a huge region first.
     """
@@ -125,7 +125,9 @@ class Region:
         """Cropped to the mask's bounding box."""
         if not self.area:
             raise InputError("empty_region", "The region is empty: it holds no pixel that has a value.")
-        return self if self.area == self.mask.size else self.crop(Box.around(self.mask))
+        if self.area == self.mask.size or (box := Box.around(self.mask))[2:] == self.box[2:]:
+            return self
+        return self.crop(box)
 
     def padded(self, width: int, height: int) -> Self:
         """Undo `trimmed`: in its place in an image of that size."""
@@ -147,18 +149,18 @@ class Region:
         found = self.pixels[::step, ::step][self.mask[::step, ::step]]
         return unit_scale(found if len(found) else self.pixels[self.mask])
 
-    def values(self) -> Floats:
-        """(height, width, `intensities.channels`) in 0 to 1, and 0 outside the mask."""
-        if not self.intensities.colour:
-            return self.grey()[..., None]
-        values = self._windowed(unit_scale(self.pixels))
-        return values if values.shape[2] == 3 else np.repeat(values, 3, axis=2)
+    def planes(self, outside: float = 0) -> Floats:
+        """(`intensities.channels`, height, width) in 0 to 1, and `outside` outside the mask."""
+        if self.intensities.colour and self.pixels.shape[2] == 3:
+            return self._windowed(unit_scale(self.pixels.transpose(2, 0, 1)), outside)
+        grey = self.grey(outside)[None]
+        return grey.repeat(3, axis=0) if self.intensities.colour else grey
 
-    def grey(self) -> Floats:
-        """(height, width) in 0 to 1, and 0 outside the mask."""
+    def grey(self, outside: float = 0) -> Floats:
+        """(height, width) in 0 to 1, and `outside` outside the mask."""
         values = unit_scale(self.pixels)
         with np.errstate(invalid="ignore"):
-            return self._windowed(luma(values) if values.shape[2] == 3 else values[..., 0])
+            return self._windowed(luma(values) if values.shape[2] == 3 else values[..., 0], outside)
 
     def levels(self) -> NDArray[np.uint8]:
         """`grey` rounded to 8 bits."""
@@ -170,10 +172,11 @@ class Region:
     def _stretched(self) -> bool:
         return (self.intensities.low, self.intensities.high) != (0, 1)
 
-    def _windowed(self, values: Floats) -> Floats:
+    def _windowed(self, values: Floats, outside: float) -> Floats:
         if self._stretched:
             values -= np.float32(self.intensities.low)
             values /= np.float32(self.intensities.high - self.intensities.low)
+        values.clip(0, 1, out=values)
         if self.area < self.mask.size:
-            values[~self.mask] = 0
-        return values.clip(0, 1, out=values)
+            np.copyto(values, outside, where=~self.mask)
+        return values

@@ -3,6 +3,7 @@
 Numba's cache does not see this file: after a change here, delete the `__pycache__` folders.
 """
 
+import math
 import mmap
 from collections.abc import Iterable
 from typing import Any
@@ -12,23 +13,33 @@ from llvmlite import binding, ir
 from numba import config
 from numba.core import cgutils
 
-from texcore.arrays import Array
+from texcore.arrays import Array, Floats
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 LEAST_MAPPED_BYTES = 1 << 17
 
 
-def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
-    """A matrix that starts on a cache line, so that vector loads do not straddle two.
+def aligned_empty(shape: tuple[int, ...], dtype: type[np.generic] = np.float32) -> Array:
+    """An array that starts on a cache line, so that vector loads do not straddle two."""
+    spare = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % 64)
 
-    A large one has pages of its own, which go back to the system when it is freed instead of fragmenting the heap.
-    """
+
+def aligned_copy(values: Array) -> Floats:
+    copy = aligned_empty(values.shape)
+    copy[...] = values
+    return copy
+
+
+def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
+    """For what is kept long. A large one has pages of its own, so that freeing it does not fragment the heap."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     if size >= LEAST_MAPPED_BYTES:
         return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
-    spare = np.zeros(size + 64, np.uint8)
-    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:

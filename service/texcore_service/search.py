@@ -1,11 +1,12 @@
 """Answering for a region: its class from the model, and its matches from the live index."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from texcore.arrays import Floats
-from texcore.region import Region
+from texcore.region import Box, Region
 from texcore.retrieval.filters import Filter
 from texcore_service.pictures import extent
 from texcore_service.replies import ClassProbability, Match, RegionAnswer
@@ -22,7 +23,8 @@ class Wanted:
     exclude: int | None
 
 
-def thumbnail_path(database: str, id: str, box: Sequence[int] | None = None) -> str:
+@functools.lru_cache(1024)
+def thumbnail_path(database: str, id: str, box: Box | None = None) -> str:
     path = f"/databases/{quote(database)}/thumbnails/{quote(id, safe='')}"
     return path if box is None else f"{path}?bbox={','.join(map(str, box))}"
 

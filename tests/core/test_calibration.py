@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from texcore.calibration import UNKNOWN_SHARE, Calibration
 from texcore.holdout import hold_out
@@ -38,7 +39,7 @@ def test_each_size_learns_which_expert_to_trust(calibration):
 
 def test_claimed_accuracy_is_true_accuracy_on_fresh_regions(calibration):
     fresh = trials((1.5, 0.3), 8, 3000, seed=1)
-    probabilities = np.array([calibration.probabilities(one, 3 * 8**2) for one in evidence(fresh)])
+    probabilities = np.array([softmax(calibration.weigh(one, 3 * 8**2)[0]) for one in evidence(fresh)])
     claimed, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == fresh["class"]
     for group in np.array_split(np.argsort(claimed), 3):
         assert claimed[group].mean() == pytest.approx(right[group].mean(), abs=0.04)
@@ -47,13 +48,13 @@ def test_claimed_accuracy_is_true_accuracy_on_fresh_regions(calibration):
 def test_few_known_regions_are_unfamiliar_at_any_size(calibration):
     for radius in (8, 32):
         fresh = evidence(trials((1, 1), radius, seed=1))
-        share = np.mean([not calibration.is_familiar(one, 3 * radius**2) for one in fresh])
+        share = np.mean([not calibration.weigh(one, 3 * radius**2)[1] for one in fresh])
         assert share == pytest.approx(UNKNOWN_SHARE, abs=0.02)
 
 
 def test_no_errors_in_a_few_trials_is_not_certainty():
     found = trials((30,), 8, count=15)
-    assert 0.9 < Calibration.fit(found).probabilities(evidence(found)[0], 192).max() < 0.999
+    assert 0.9 < softmax(Calibration.fit(found).weigh(evidence(found)[0], 192)[0]).max() < 0.999
 
 
 def test_too_few_trials_give_no_calibration():

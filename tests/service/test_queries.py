@@ -78,6 +78,18 @@ def test_a_body_of_the_wrong_type_says_what_to_send(api, model):
     refused(api.get("/classify-region"), 405, "method_not_allowed")
 
 
+def test_forms_are_read_in_any_stated_encoding_and_a_broken_one_is_refused(api, model):
+    path, image = f"/databases/{api.database()}/images", unseen("dots")
+    stated = (None, "chêne".encode("cp1252"), "text/plain; charset=windows-1252")
+    request = api.build_request("POST", path, files={"image": ("chYne.png", image), "label": stated})
+    body, headers = request.read().replace(b"chYne", b"ch\xeane"), {"content-type": request.headers["content-type"]}
+    assert ok(api.post(path, content=body, headers=headers))["label"] == "chêne"
+    assert "UTF-8" in refused(api.post(path, files={"image": image, "label": stated[:2]}), 422, "invalid_text")
+    assert "form" in refused(api.post(path, content=body[:-20], headers=headers), 422, "invalid_request")
+    plain = {"image": base64.b64encode(image).decode(), "label": "chêne"}
+    assert ok(api.post(path, data=plain))["label"] == "chêne"
+
+
 def test_many_regions_each_get_a_status_and_the_answer_they_would_get_alone(api, model):
     regions = [BOX, {"bbox": [5, 5, 1, 1]}, "nonsense", [[0, 0], [60, 0], [0, 60]]]
     results = ok(api.form("/classify-regions", model=model, image=unseen("denim"), regions=regions))["results"]

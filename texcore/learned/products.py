@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from texcore.arrays import Floats
 from texcore.kernels import kernel
-from texcore.vector_code import LANES, fused, larger, repeated
+from texcore.vector_code import LANES, aligned_empty, fused, larger, repeated
 
 Offsets = NDArray[np.int64]
 ROWS = 6
@@ -30,7 +30,7 @@ def dense(left: Floats, right: Floats, bias: Floats | None = None, *, rectify: b
     (count, depth), width = left.shape, right.shape[1]
     assert depth == len(right) and width % 32 == 0, "kernels check no bounds"
     rows, steps = (_strided(n, stride // 4) for n, stride in zip(left.shape, left.strides, strict=True))
-    result = np.empty((count, width), np.float32)
+    result = aligned_empty((count, width))
     result[:] = 0 if bias is None else bias
     factors = left.ravel("A"), rows, steps, right.ravel(), _strided(depth, width)
     chunk, floor = (depth, 0.0) if rectify else (TERMS_IN_CACHE, -np.inf)

@@ -10,7 +10,7 @@ import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.holdout import hold_out
-from texcore.learned.warping import planes_of, turns, upright, warp
+from texcore.learned.warping import turns, upright, warp
 from texcore.parallel import spread
 from texcore.protocol import TrainingSet
 from texcore.random_regions import random_shape
@@ -73,7 +73,7 @@ class Sources:
                 parts = _windows(region.trimmed(), UNLABELLED_WINDOW, quota, MOST_UNLABELLED // len(unlabelled), rng)
             else:
                 parts = [region.trimmed()] if region.mask.size <= quota else _windows(region, WINDOW, quota, quota, rng)
-            return [planes_of(part) for part in parts]
+            return [part.planes(np.nan) for part in parts]
 
         loaded = spread(load, range(len(chosen)))
         planes = [part for parts in loaded for part in parts]

@@ -4,14 +4,8 @@ import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels import inlined, kernel
-from texcore.region import Region
 
 AS_LIT = np.array([[0, 1, 0]], np.float32)
-
-
-def planes_of(region: Region) -> Floats:
-    """(channels, height, width)."""
-    return np.ascontiguousarray(np.where(region.mask, region.values().transpose(2, 0, 1), np.float32("nan")))
 
 
 def turns(angles: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import IO, Annotated
 from fastapi import Header, Path
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
+from texcore.errors import InputError
 from texcore_service.settings import Settings
 
 JSON = "application/json"
@@ -29,14 +30,22 @@ class Body(BaseModel):
 
 
 class SentFile:
-    """A file from a form, still in its spool, or from base64 in JSON."""
+    """A field of a form, still in its spool, or a file from base64 in JSON."""
 
-    def __init__(self, file: IO[bytes], name: str | None = None) -> None:
-        self.file, self.name = file, name
+    def __init__(self, file: IO[bytes], name: str | None = None, charset: str = "utf-8") -> None:
+        self.file, self.name, self._charset = file, name, charset
+
+    def text(self, what: str, settings: Settings) -> str:
+        try:
+            return self.read(what, settings, "max_json_bytes").decode(self._charset)
+        except (UnicodeError, LookupError):
+            raise InputError(
+                "invalid_text", f"The {what} is not text in {self._charset!r:.40}. Send it in UTF-8."
+            ) from None
 
     def read(self, what: str, settings: Settings, limit: str = "max_file_bytes") -> bytes:
         size = self.file.seek(0, io.SEEK_END)
-        settings.check(limit, size, f"The {what} has {size:,} bytes", "Send a smaller file")
+        settings.check(limit, size, f"The {what} has {size:,} bytes", "Send less")
         self.file.seek(0)
         return self.file.read()
 

@@ -42,5 +42,5 @@ def solve_ridge(gram: Array, targets: Array, ridge: float) -> Floats:
 
 
 def unit(rows: Floats) -> Floats:
-    scaled: Floats = rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + np.float32(1e-20))
+    scaled: Floats = rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + np.float32(1e-20))
     return scaled

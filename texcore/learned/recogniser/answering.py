@@ -11,7 +11,7 @@ from texcore.learned.recogniser.descriptor import Projection
 from texcore.learned.recogniser.heads import Head
 from texcore.learned.recogniser.network import Network
 from texcore.learned.recogniser.sizes import SIZES, size_of, windows_of
-from texcore.learned.warping import planes_of, upright
+from texcore.learned.warping import upright
 from texcore.protocol import Evidence, too_small
 from texcore.region import Region
 
@@ -31,35 +31,33 @@ class Recogniser:
         ]
 
     def examine(self, region: Region) -> Evidence:
-        size, blocks = self._measure(region)
-        descriptor = self._projections[size].describe(np.hstack(blocks))[0]
+        size, blocks, descriptor = self._measure(region)
         if not self._heads[size]:
             return Evidence(np.zeros((1, 0), np.float32), descriptor)
         scores, familiarity = judge(self._network, self._heads[size], blocks)
         return Evidence(scores[0], descriptor, float(familiarity[0]))
 
     def describe(self, region: Region) -> Floats:
-        size, blocks = self._measure(region)
-        descriptor: Floats = self._projections[size].describe(np.hstack(blocks))[0]
-        return descriptor
+        return self._measure(region)[2]
 
     def similarity(self, query: Floats, references: Floats) -> Floats:
         return references @ query
 
-    def _measure(self, region: Region) -> tuple[int, list[Floats]]:
-        """The region's size, and each network's features as one row."""
+    def _measure(self, region: Region) -> tuple[int, list[Floats], Floats]:
+        """The region's size, each network's features as one row, and its descriptor."""
         if region.area < LEAST_AREA:
             raise too_small(f"{LEAST_AREA} pixels")
         size = size_of(region.area, len(self._projections))
         windows, found = windows_of(region, SIZES[size]), []
         total = sum(window.area for window in windows)
         for window in windows:
-            cuts, share = planes_of(window)[None], window.area / total
+            cuts, share = window.planes(np.nan)[None], window.area / total
             cuts = upright(cuts) if self._turning else cuts
             blocks = [self._network.features(cuts, min(window.area, 1 + int(POINTS * share)))]
             blocks += [self._backbone.features(cuts, SIZES[size].zoom)] if self._backbone else []
             found.append([block * np.float32(share) for block in blocks])
-        return size, [np.sum(parts, axis=0) for parts in zip(*found, strict=True)]
+        blocks = [sum(others, first) for first, *others in zip(*found, strict=True)]
+        return size, blocks, self._projections[size].describe(np.concatenate(blocks, axis=1))[0]
 
 
 def judge(network: Network, heads: Sequence[Head], blocks: Sequence[Floats]) -> tuple[Floats, Floats]:

@@ -57,7 +57,8 @@ class Head:
 
     def judge(self, features: Floats) -> tuple[Floats, Floats]:
         """Each row's (2, classes) scores, and its familiarity: high if a class claims it and an exemplar is near."""
-        linear, points = np.split((features - self.centre) @ self.projection, [len(self.offsets)], axis=1)
+        projected = (features - self.centre) @ self.projection
+        linear, points = projected[:, : len(self.offsets)], projected[:, len(self.offsets) :]
         distances = (points**2).sum(axis=1, keepdims=True) + self._lengths - 2 * points @ self.exemplars.T
         linear += self.offsets
         kernel = np.exp(-np.minimum(distances, 30)) @ self.votes if self.votes.size else np.zeros_like(linear)

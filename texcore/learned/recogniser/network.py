@@ -11,8 +11,10 @@ from texcore.arrays import Array, Arrays, Floats
 from texcore.learned.products import dense
 from texcore.learned.recogniser.optimiser import Optimiser
 from texcore.learned.recogniser.patches import patch_rows
+from texcore.learned.recogniser.sizes import even_marks
 from texcore.learned.sources import Sources, draw
 from texcore.stages import Progress
+from texcore.vector_code import aligned_copy
 
 WIDTHS = (128, 128, 192)
 PATCHES_A_STEP = 1024
@@ -39,7 +41,9 @@ class Network:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(arrays["centre"], arrays["scale"], [arrays[str(depth)] for depth in range(len(arrays) - 2)])
+        return cls(
+            arrays["centre"], arrays["scale"], [aligned_copy(arrays[str(depth)]) for depth in range(len(arrays) - 2)]
+        )
 
     def arrays(self) -> Arrays:
         return {"centre": self.centre, "scale": self.scale} | {str(n): layer for n, layer in enumerate(self.layers)}
@@ -52,11 +56,11 @@ class Network:
 
     def features(self, cuts: Floats, points: int) -> Floats:
         """Square roots of the means of the last two hidden layers over evenly spread points of each cut."""
-        steps = np.arange(points)
-        rows = self.rows(cuts, np.tile((steps + (0.5 + steps * 0.618) % 1) / points, (len(cuts), 1)))
+        rows = self.rows(cuts, even_marks(points)[None].repeat(len(cuts), axis=0))
         even = np.full(points, 1 / points, np.float32)
         hidden = _forward(self.layers[:-1], rows.reshape(-1, rows.shape[2]))[-2:]
-        return np.sqrt(np.hstack([even @ values.reshape(len(cuts), points, -1) for values in hidden]))
+        means: Floats = np.concatenate([even @ values.reshape(len(cuts), points, -1) for values in hidden], axis=1)
+        return np.sqrt(means)
 
     def logits(self, features: Floats) -> Floats:
         last = self.layers[-1]
@@ -80,7 +84,7 @@ def train_network(
     start: Network, sources: Sources, task: Task, rng: np.random.Generator, progress: Progress
 ) -> Network:
     """Go on from `start`, keeping its outputs for the classes."""
-    layers = [layer.copy() for layer in start.layers[:-1]]
+    layers = [aligned_copy(layer) for layer in start.layers[:-1]]
     layers.append(_random_layer(WIDTHS[-1], int(task.targets.max()) + 1, rng))
     kept = start.layers[-1][:, : task.class_count]
     layers[-1][:, : kept.shape[1]] = kept

@@ -1,11 +1,13 @@
 """Region sizes. Each has its own enlargement for the backbone and its own heads, trained at just that enlargement."""
 
+import functools
 import math
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from texcore.arrays import Array
 from texcore.region import Box, Region
 
 MOST_WINDOWS = 6
@@ -40,6 +42,13 @@ def size_of(area: float, count: int = len(SIZES)) -> int:
     return min(range(count), key=lambda index: abs(math.log(max(area, 1) / SIZES[index].area)))
 
 
+@functools.lru_cache(512)
+def even_marks(count: int) -> Array:
+    """One number from each of `count` equal runs of 0 to 1. Golden-ratio offsets keep them out of one column."""
+    steps = np.arange(count)
+    return np.asarray((steps + (0.5 + steps * 0.618) % 1) / count)
+
+
 def windows_of(region: Region, size: Size) -> list[Region]:
     """A trimmed region itself or, if it is too large or long for that size, an even sample of windows from it."""
     height, width = region.mask.shape
@@ -50,10 +59,7 @@ def windows_of(region: Region, size: Size) -> list[Region]:
     areas = np.add.reduceat(np.array(bands, np.int64), columns[:-1], axis=1).ravel()
     chosen = np.flatnonzero(areas)
     if len(chosen) > MOST_WINDOWS:
-        # Golden-ratio offsets keep the picks from lining up in one column.
-        steps = np.arange(MOST_WINDOWS)
-        marks = (steps + (0.5 + steps * 0.618) % 1) / MOST_WINDOWS * region.area
-        chosen = np.unique(np.searchsorted(areas.cumsum(), marks, side="right"))
+        chosen = np.unique(np.searchsorted(areas.cumsum(), even_marks(MOST_WINDOWS) * region.area, side="right"))
     boxes = (
         Box(int(columns[x]), int(rows[y]), int(columns[x + 1] - columns[x]), int(rows[y + 1] - rows[y]))
         for y, x in zip(*np.divmod(chosen, len(columns) - 1), strict=True)

@@ -11,6 +11,7 @@ from texcore.params import Params
 from texcore.protocol import PixelLabels, Segmenter
 from texcore.region import Region
 from texcore.stages import Progress, portion
+from texcore.vector_code import aligned_copy
 
 MARGIN = 128
 UNKNOWN_WEIGHT = 2.0
@@ -24,7 +25,8 @@ class SegmentParams(Params):
 
 
 def load_segmenter(arrays: Arrays) -> Segmenter:
-    return _LearnedSegmenter(under("layers", arrays), arrays["balls"], float(arrays["weight"]))
+    layers = {name: aligned_copy(layer) for name, layer in under("layers", arrays).items()}
+    return _LearnedSegmenter(layers, arrays["balls"], float(arrays["weight"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class _LearnedSegmenter:
         return MARGIN
 
     def segment(self, region: Region, params: SegmentParams, progress: Progress) -> PixelLabels:
-        values, share = region.values().transpose(2, 0, 1), 0.5 if params.reject_unknown else 1
+        values, share = region.planes(), 0.5 if params.reject_unknown else 1
         costs = CellCosts.of(self.layers, values, region.mask)
         found = costs.labelled(self.weight * params.smoothness, portion(progress, 0, share))
         if not params.reject_unknown:

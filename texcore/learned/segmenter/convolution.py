@@ -12,6 +12,7 @@ from texcore.arrays import Floats
 from texcore.kernels import kernel
 from texcore.learned.products import TERMS_IN_CACHE, Offsets, add_products
 from texcore.parallel import spread
+from texcore.vector_code import aligned_copy, aligned_empty
 
 PIXELS_A_TASK = 8192
 
@@ -21,7 +22,7 @@ def convolve(source: Floats, weights: Floats, bias: Floats, *, stride: int = 1, 
     assert weights.shape[1:] == (len(weights), source.shape[2], len(bias)), "kernels check no bounds"
     assert len(bias) % 32 == 0
     pixels, taps, shape = _windows(source.shape, len(weights), stride)
-    result = np.empty((*shape, len(bias)), np.float32)
+    result = aligned_empty((*shape, len(bias)))
     result[1] = bias
     result[1, 0] = result[1, -1] = result[0] = result[-1] = 0
     result[2:-1] = result[1]
@@ -42,7 +43,7 @@ def weight_gradient(source: Floats, gradient: Floats, side: int, stride: int = 1
 
 def source_gradient(gradient: Floats, weights: Floats) -> Floats:
     """The gradient of `convolve`'s source, for a stride of 1."""
-    reversed_weights = np.ascontiguousarray(weights[::-1, ::-1].transpose(0, 1, 3, 2))
+    reversed_weights = aligned_copy(weights[::-1, ::-1].transpose(0, 1, 3, 2))
     return convolve(gradient, reversed_weights, np.zeros(weights.shape[2], np.float32), rectify=False)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from texcore.arrays import Array, Floats
 from texcore.learned.segmenter.unet import HEADS
+from texcore.vector_code import aligned_copy
 
 RATE, FILTER_RATE, HEAD_RATE, BIAS_RATE = 0.028, 0.14, 0.008, 0.005
 MOMENTUM = 0.92
@@ -39,6 +40,7 @@ class Optimiser:
             self._whitening = _whitening(scatter, 0.05, 0.4) / np.float32(np.sqrt(scatter.diagonal().mean()) + 1e-3)
             self.weights = self._whitening @ self.weights
             self.bias -= self._mean @ self.weights[0]
+        self.weights = aligned_copy(self.weights)
         self._momentum, self._bias_momentum = np.zeros_like(self.weights), np.zeros_like(self.bias)
         self._energy, self._bias_energy = np.zeros_like(self.bias), np.zeros_like(self.bias)
 
