@@ -97,9 +97,18 @@ def test_design_lowers_the_residual_of_unseen_blocks():
     assert after.errors.mean() < 0.8 * before.errors.mean()
 
 
+def test_accelerated_design_fits_better_in_fewer_rounds():
+    blocks, errors, rounds = texture_blocks(5, 4000), [], [[], []]
+    for accelerated, done in zip((False, True), rounds, strict=True):
+        atoms = design_frame(blocks, 60, 3, 30, np.random.default_rng(0), done.append, accelerated=accelerated)
+        errors.append(Frame(atoms).code(blocks, 3).errors.mean())
+    assert errors[1] < errors[0] and len(rounds[1]) < len(rounds[0])
+
+
+@pytest.mark.parametrize("accelerated", [False, True])
 @pytest.mark.parametrize("blocks", [np.zeros((50, 9)), np.full((50, 9), 0.7), texture_blocks(3, 2), np.eye(9) * 1e-30])
-def test_design_survives_degenerate_textures(blocks):
-    atoms = design_frame(blocks, 30, 3, 5, np.random.default_rng(0))
+def test_design_survives_degenerate_textures(blocks, accelerated):
+    atoms = design_frame(blocks, 30, 3, 9, np.random.default_rng(0), accelerated=accelerated)
     np.testing.assert_allclose(np.linalg.norm(atoms, axis=1), 1, rtol=1e-5)
     assert Frame(atoms).code(blocks, 3).errors.max() < 1e-8
 

@@ -51,7 +51,7 @@ class FtcmParams(Params):
     rounds: int = Field(40, ge=1, le=500)
     """Updates of each frame."""
     accelerated: bool = False
-    """Design frames sooner and to a lower residual than the paper does, at some cost in telling classes apart."""
+    """Design frames sooner and to a lower residual than the paper does, at a slight cost in telling classes apart."""
 
     @model_validator(mode="after")
     def _sparse(self) -> Self:

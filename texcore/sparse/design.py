@@ -1,5 +1,7 @@
 """Frame design by the method of optimal directions: Skretting and Husøy (2006), section 4."""
 
+import math
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
@@ -10,9 +12,9 @@ from texcore.stages import Progress, no_progress
 
 ANCHOR = 1e-6
 """How firmly an update holds each atom to its old value, which keeps equation 5 solvable on degenerate textures."""
-STRIDE = 1.5
-SETTLING_ROUNDS = 3
-FIRST_BLOCKS_AN_ATOM = 10
+MOMENTUM = 0.75
+ACCELERATED_SHARE = 0.75
+SETTLING_ROUNDS = 2
 
 
 def design_frame(
@@ -30,21 +32,21 @@ def design_frame(
     It starts from random blocks. Each round codes the blocks by ORMP, solves for the frame that suits those weights
     best, and replaces the atoms that nothing used by the blocks that were fitted worst.
 
-    If `accelerated`, rounds take changing samples that grow to all the blocks, and all but the last few move the atoms
-    `STRIDE` times as far. That is quicker and leaves a lower residual, but the atoms stray further from the texture.
+    If `accelerated`, only `ACCELERATED_SHARE` of the rounds run, and all but the last few start a step further along
+    the atoms' last move. That leaves a lower residual, but the atoms stray a little further from the texture.
     """
     blocks = blocks[rng.permutation(len(blocks))].astype(np.float32, copy=False)
-    frame, start = _unit(blocks[np.arange(atoms) % len(blocks)]), 0
-    least = min(len(blocks), FIRST_BLOCKS_AN_ATOM * atoms) if accelerated else len(blocks)
-    for done, count in enumerate(np.geomspace(len(blocks), least, rounds).round().astype(int)[::-1]):
+    frame = previous = _unit(blocks[np.arange(atoms) % len(blocks)])
+    rounds = math.ceil(rounds * ACCELERATED_SHARE) if accelerated else rounds
+    for done in range(rounds):
         progress(done / rounds)
-        sample = blocks.take(np.arange(start, start + count), axis=0, mode="wrap")
-        start = (start + count) % len(blocks)
-        frame = _improved(frame, sample, sparsity, STRIDE if accelerated and done < rounds - SETTLING_ROUNDS else 1)
+        if accelerated and done < rounds - SETTLING_ROUNDS:
+            frame, previous = _unit(frame + MOMENTUM * (frame - previous)), frame
+        frame = _improved(frame, blocks, sparsity)
     return frame.astype(np.float32, order="C")
 
 
-def _improved(frame: Array, blocks: Floats, sparsity: int, stride: float) -> Array:
+def _improved(frame: Array, blocks: Floats, sparsity: int) -> Array:
     code = Frame(frame).code(blocks, sparsity)
     products, targets = np.zeros((len(frame), len(frame))), np.zeros(frame.shape)
     _add_products(blocks, code.chosen, code.weights, products, targets)
@@ -52,8 +54,7 @@ def _improved(frame: Array, blocks: Floats, sparsity: int, stride: float) -> Arr
     anchors = np.where(usage > 0, ANCHOR * usage, 1)
     products[np.diag_indices(len(frame))] += anchors
     factors = cho_factor(products.T, lower=True, overwrite_a=True, check_finite=False)
-    solved = cho_solve(factors, targets + anchors[:, None] * frame, check_finite=False)
-    frame = frame + stride * (_unit(solved) - frame)
+    frame = cho_solve(factors, targets + anchors[:, None] * frame, check_finite=False)
     if len(unused := np.flatnonzero(usage == 0)[: len(blocks)]):
         frame[unused] = blocks[np.argpartition(-code.errors, len(unused) - 1)[: len(unused)]]
     return _unit(frame)
