@@ -1,15 +1,16 @@
 """Training any method: survey the intensities, fit with some pixels held out, calibrate on those, refit on all."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from texcore.arrays import Arrays, json_array, json_value, pack, under, unpack
+from texcore.arrays import Arrays, pack, under, unpack
 from texcore.calibration import Calibration
 from texcore.errors import InputError
 from texcore.holdout import hold_out
@@ -61,6 +62,7 @@ class Training:
     weights: Weights = no_weights
     calibrate: bool = True
     segments: bool = True
+    _sets: dict[bool, TrainingSet[Any]] = field(default_factory=dict, init=False)
 
     def stages(self) -> list[Stage]:
         parts = self.method.parts(len(self.classes), self.params)
@@ -95,19 +97,20 @@ class Training:
         return wanted and len(self.classes) > 1 and any(held for _, held in self._split)
 
     def _data(self, outputs: Outputs, *, trial: bool) -> TrainingSet[Any]:
-        intensities = Intensities(**json_value(unpack(outputs("survey")[0])["intensities"]))
+        """Made once, since there may be a part for each class."""
+        if trial not in self._sets:
+            intensities = Intensities(**json.loads(outputs("survey")[0]))
 
-        def prepared(reference: Reference) -> Reference:
-            return replace(reference, load=lambda: reference.load().read_as(intensities))
+            def prepared(reference: Reference) -> Reference:
+                return replace(reference, load=lambda: reference.load().read_as(intensities))
 
-        references = [r for fitted, _ in self._split for r in fitted] if trial else self._usable
-        references = [prepared(reference) for reference in references]
-        return TrainingSet(
-            references, self.classes, self.params, self.seed, intensities, self.weights, trial, self.segments
-        )
+            chosen = [r for fitted, _ in self._split for r in fitted] if trial else self._usable
+            options = self.params, self.seed, intensities, self.weights, trial, self.segments
+            self._sets[trial] = TrainingSet(list(map(prepared, chosen)), self.classes, *options)
+        return self._sets[trial]
 
     def _survey(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
-        return pack({"intensities": json_array(asdict(survey(self._usable, colour=self.method.colour)))})
+        return json.dumps(asdict(survey(self._usable, colour=self.method.colour))).encode()
 
     def _fit_trial_part(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         assert self.method.fit_part

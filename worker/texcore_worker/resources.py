@@ -5,6 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cachetools import LRUCache
+
+from texcore.training import Training
 from texcore_service.store import Store, snapshot
 from texcore_service.store.cache import ModelCache
 from texcore_worker.weights import fetch
@@ -36,4 +39,6 @@ class Resources:
         self.models = ModelCache(store)
         self.loader = snapshot.Loader(store)
         self.weights = functools.cache(functools.partial(fetch, folder=store.settings.weights_dir))
+        self.trainings: LRUCache[str, Training] = LRUCache(2)
+        """By job id. Laying one out looks at every reference, and it may have two tasks for each class."""
         self.snapshot = functools.lru_cache(2)(lambda blob: snapshot.from_bytes(store.blobs.get(blob)))

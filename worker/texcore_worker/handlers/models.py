@@ -32,10 +32,12 @@ def plan_training(assignment: Assignment) -> Plan:
     manifest_blob, items = assignment.snapshot()
     if not items:
         raise InputError("no_references", "The database has no images left to learn from.")
-    method = method_named(job.request["method"])
-    params, references = method.params.parse(job.request["params"]), resources.loader.references(items)
-    training = Training(method, params, references, job.request["seed"], resources.weights)
-    check_classes(method, len(training.classes), assignment.store.settings)
+    if (training := resources.trainings.get(job.id)) is None:
+        method = method_named(job.request["method"])
+        params, references = method.params.parse(job.request["params"]), resources.loader.references(items)
+        training = Training(method, params, references, job.request["seed"], resources.weights)
+        check_classes(method, len(training.classes), assignment.store.settings)
+        resources.trainings[job.id] = training
     stages = training.stages()
 
     def source() -> tuple[str | None, str | None, TrainingData | None]:
