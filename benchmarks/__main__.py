@@ -13,7 +13,7 @@ from pathlib import Path
 
 from llvmlite.binding import get_host_cpu_name
 
-from benchmarks.harness import Row, peak_megabytes
+from benchmarks.harness import Row, duration, peak_megabytes
 from texcore.parallel import thread_count
 
 THREAD_SETTINGS = ("TEXCORE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -26,13 +26,6 @@ def available() -> list[str]:
         for path in sorted(Path(__file__).parent.glob("*.py"))
         if any(isinstance(node, ast.FunctionDef) and node.name == "run" for node in ast.parse(path.read_bytes()).body)
     ]
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    unit, scale = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= s), ("ns", 1e-9))
-    return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
 
 
 def line(name: str, row: Row) -> str:

@@ -21,6 +21,12 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
+def once(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def best_times(*works: Callable[[], object], rounds: int = 5, calls: int = 1) -> list[float]:
     """The least seconds that a call of each work takes, after one untimed call.
 
@@ -51,3 +57,10 @@ def compare(
     """Time our work beside a peer's."""
     seconds, peer_seconds = best_times(ours, theirs, rounds=rounds, calls=calls)
     return Row(case, seconds, peer, peer_seconds, note)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    unit, scale = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= s), ("ns", 1e-9))
+    return f"{float(f'{seconds / scale:.3g}'):g} {unit}"

@@ -48,6 +48,9 @@ def resnet18_features(image: Array, mask: Mask) -> Floats:
     return _averaged((values.sqrt() for values in maps), inside)
 
 
+PEERS = {"default": ("DINOv2", dinov2_features), "patchnet": ("ResNet-18", resnet18_features)}
+
+
 @functools.cache
 def dinov2_reference() -> Any:
     return Dinov2Model.from_pretrained("facebook/dinov2-small")

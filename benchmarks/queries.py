@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import Row, best_times, compare
-from benchmarks.peers import dinov2_features, resnet18_features
-from benchmarks.serving import embedded_service, files_of, held_memory
+from benchmarks.peers import PEERS
+from benchmarks.serving import embedded_service, files_of
 from benchmarks.sparse import spams_code
 from tests.support.api import Api, ok, png
 from texcore.arrays import Array, Mask
@@ -20,7 +20,6 @@ from texcore.region import Region
 from texcore.sparse.blocks import PixelBlocks
 
 RADII = (16, 32, 64)
-PEERS = {"default": ("DINOv2", dinov2_features), "patchnet": ("ResNet-18", resnet18_features)}
 
 
 def decoded(file: bytes) -> Array:
@@ -45,7 +44,7 @@ def round_trips(api: Api, method: str, model: str, pictures: list[Array]) -> Ite
                 features(decoded(image), decoded(mask))
 
         works = [ours, lambda: theirs(features)] if features else [ours]
-        rows.append([seconds / len(files) for seconds in best_times(*works)])
+        rows.append([seconds / len(files) for seconds in best_times(*works, rounds=9)])
     each = ", ".join(" against ".join(f"{seconds * 1e3:.1f}" for seconds in row) for row in rows)
     mean = np.mean(rows, axis=0).tolist()
     yield Row(f"/classify-region, {method}", mean[0], peer, *mean[1:], note=f"at radii 16, 32, 64: {each} ms")
@@ -98,14 +97,7 @@ def run(data: Path) -> Iterator[Row]:
             yield from round_trips(api, method, model, pictures)
         yield from large_photo(api, models, pictures)
         yield from mosaic(api, data / "randen/f")
-        image = png(np.hstack([picture[:, 256:] for picture in pictures[:2]]))
+        fields = {"model": models["default"], "image": png(np.hstack([picture[:, 256:] for picture in pictures[:2]]))}
         for format in ("json", "overlay", "geojson"):
-            (seconds,) = best_times(
-                lambda f=format: api.form(
-                    "/segment", model=models["default"], image=image, format=f
-                ).raise_for_status(),
-                rounds=2,
-            )
-            yield Row(
-                f"/segment, default, 512×512, {len(pictures)} classes, {format}", seconds, note=held_memory(service)
-            )
+            (seconds,) = best_times(lambda f=format: api.form("/segment", **fields, format=f).raise_for_status())
+            yield Row(f"/segment, default, 512×512, {len(pictures)} classes, {format}", seconds)
