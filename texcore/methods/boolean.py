@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from texcore.arrays import Array, Floats, Mask
+from texcore.arrays import Array, Arrays, Floats, Mask
 from texcore.kernels import kernel
-from texcore.methods.boolean_law import LONGEST_RUN, SHAPES, Lengths, fit_on_grid, overlap_distances, refine
+from texcore.methods.boolean_law import LONGEST_RUN, SHAPES, Lengths, fit_on_grid, log_laws, overlap_distances, refine
 from texcore.methods.nearest import NearestReference, plain_region, tiles
 from texcore.params import Params
 from texcore.protocol import too_small
@@ -73,6 +73,10 @@ def _count_runs(region: Region, params: BooleanParams) -> Array:
 
 
 class BooleanModel(NearestReference[BooleanParams]):
+    def __init__(self, arrays: Arrays, params: BooleanParams) -> None:
+        super().__init__(arrays, params)
+        log_laws(params.lengths)  # a quarter of a second, which the first query should not wait for
+
     @staticmethod
     def measure(region: Region, params: BooleanParams) -> Array:
         return fit_on_grid(_count_runs(region, params).reshape(-1, 2, LONGEST_RUN + 1), params.lengths).ravel()

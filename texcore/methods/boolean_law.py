@@ -75,7 +75,7 @@ def _log_law(p: Array, lengths: Lengths, shape: Array) -> Array:
 
 
 @functools.cache
-def _log_laws(lengths: Lengths) -> Floats:
+def log_laws(lengths: Lengths) -> Floats:
     """[index of p, run length, index of shape]"""
     laws = np.array([_log_law(P_GRID, lengths, shape).astype(np.float32) for shape in SHAPES[lengths]])
     return np.ascontiguousarray(laws.T)
@@ -95,7 +95,7 @@ def fit_on_grid(runs: Array, lengths: Lengths) -> Array:
     Each line is fitted with zeros as foreground, then with ones. p comes from the background runs, and the shape is the
     likeliest for the foreground runs. With no run of either colour, p is 0.
     """
-    return _fit_on_grid(runs, P_GRID, _log_laws(lengths))
+    return _fit_on_grid(runs, P_GRID, log_laws(lengths))
 
 
 def refine(p: float, start: int, foreground: Array, lengths: Lengths) -> Array:
@@ -116,10 +116,10 @@ def overlap_distances(query: Floats, references: Floats, lengths: Lengths) -> Fl
 
 
 @kernel("f8[:, :, ::1](i8[:, :, ::1], f8[::1], f4[:, :, ::1])")
-def _fit_on_grid(runs: Array, grid: Array, log_laws: Floats) -> Array:
+def _fit_on_grid(runs: Array, grid: Array, laws: Floats) -> Array:
     fits = np.zeros((len(runs), 2, 2))
     lowest, highest = np.log(grid[0] / (1 - grid[0])), np.log(grid[-1] / (1 - grid[-1]))
-    likelihoods = np.empty(log_laws.shape[2])
+    likelihoods = np.empty(laws.shape[2])
     for line in range(len(runs)):
         for colour in range(2):
             foreground, background = runs[line, colour], runs[line, 1 - colour]
@@ -130,7 +130,7 @@ def _fit_on_grid(runs: Array, grid: Array, log_laws: Floats) -> Array:
             if not count or not foreground.sum():
                 continue
             p = min(max(count / length, LEAST_P), MOST_P)
-            table = log_laws[int((np.log(p / (1 - p)) - lowest) / (highest - lowest) * (len(grid) - 1) + 0.5)]
+            table = laws[int((np.log(p / (1 - p)) - lowest) / (highest - lowest) * (len(grid) - 1) + 0.5)]
             likelihoods.fill(0)
             for m in range(len(foreground)):
                 weight = foreground[m]

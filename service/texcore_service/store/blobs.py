@@ -3,7 +3,8 @@
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,6 +17,7 @@ from texcore_service.settings import Settings
 LEAST_PART_BYTES, MOST_PARTS = 5 << 20, 10_000
 """S3's bounds on an upload in parts."""
 UNFINISHED_SECONDS = 3600
+WRITERS = 16
 
 
 class Blobs:
@@ -25,6 +27,7 @@ class Blobs:
         url = settings.storage_url or (settings.data_dir / "blobs").resolve().as_uri()
         self._installation = installation
         self._part_bytes = max(LEAST_PART_BYTES, settings.max_upload_bytes // MOST_PARTS + 1)
+        self._writers = ThreadPoolExecutor(WRITERS, "blobs")
         self._store: ObjectStore
         if url.startswith("file:"):
             self._store = LocalStore.from_url(url, mkdir=True)
@@ -42,18 +45,22 @@ class Blobs:
 
     def put(self, content: bytes | IO[bytes]) -> str:
         """Store durably under a new key."""
-        name = uuid.uuid4().hex
-        key = f"{self._installation}/{name[:2]}/{name[2:]}"
-        self._store.put(key, content, chunk_size=self._part_bytes, max_concurrency=4)
-        if isinstance(self._store, LocalStore) and os.name == "posix":
-            path = Path(self._store.prefix or "", key)
-            for entry in (path, *path.parents[:3]):
-                descriptor = os.open(entry, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
-        return key
+        return self.put_all([content])[0]
+
+    def put_all(self, contents: Sequence[bytes | IO[bytes]]) -> list[str]:
+        """They wait for the disk or the network side by side, and share a folder, which is then flushed once."""
+        folder = f"{self._installation}/{uuid.uuid4().hex[:2]}"
+
+        def write(content: bytes | IO[bytes]) -> str:
+            key = f"{folder}/{uuid.uuid4().hex}"
+            self._store.put(key, content, chunk_size=self._part_bytes, max_concurrency=4)
+            self._flush(key)
+            return key
+
+        keys = list((self._writers.map if len(contents) > 1 else map)(write, contents))
+        for parent in (folder, self._installation, ""):
+            self._flush(parent)
+        return keys
 
     def get(self, key: str) -> bytes:
         return self._store.get(key).bytes().to_bytes()
@@ -78,3 +85,12 @@ class Blobs:
                 with suppress(FileNotFoundError):
                     if path.stat().st_mtime < time.time() - UNFINISHED_SECONDS:
                         path.unlink()
+
+    def _flush(self, key: str) -> None:
+        """obstore's write to a folder is atomic, but may still be only in memory."""
+        if isinstance(self._store, LocalStore) and os.name == "posix":
+            descriptor = os.open(Path(self._store.prefix or "", key), os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

@@ -63,7 +63,8 @@ def add(
     store: Store, cache: ModelCache, database_key: int, pictures: Sequence[NewPicture], transaction: Transaction
 ) -> list[Row]:
     """Store pictures in one transaction, replacing those of the same ids. They are searchable when it returns."""
-    stored = spread(lambda new: (store.blobs.put(new.data), hashlib.sha256(new.data).hexdigest()), pictures)
+    files = [picture.data for picture in pictures]
+    stored = zip(store.blobs.put_all(files), (hashlib.sha256(file).hexdigest() for file in files), strict=True)
     latest = {
         reference.id: (reference.region, _columns(picture, reference, *file))
         for picture, file in zip(pictures, stored, strict=True)
