@@ -6,11 +6,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter
 
 from texcore.errors import InputError
-from texcore.methods.ftcm import MOST_REFERENCES_A_CLASS, atoms_picture
+from texcore.methods.ftcm import MOST_REFERENCES_A_CLASS
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.retrieval.tiles import MOST_TILES, describe_tiles
 from texcore.segmentation.tiling import segment
+from texcore.sparse.atoms_picture import atoms_picture
 from texcore.sparse.ormp import Frame
 from texcore.studies.demo import demo_query, demo_textures
 from texcore.studies.tile_model import PAPER_TEXTURES, TILE_A, TileTexture, paper_mosaic
@@ -133,7 +134,7 @@ def test_what_holds_no_whole_block_is_refused_by_name(model):
 
 
 def test_the_contact_sheet_shows_each_atom_at_full_contrast(model):
-    picture, atom = atoms_picture(model.arrays, 2), model.arrays["frames"][2, 1].reshape(5, 5)
+    picture, atom = atoms_picture(model.arrays["frames"][2]), model.arrays["frames"][2, 1].reshape(5, 5)
     assert picture.dtype == np.uint8
     np.testing.assert_allclose(picture[1:26:5, 28:53:5], 255 * (atom - atom.min()) / np.ptp(atom), atol=0.51)
 

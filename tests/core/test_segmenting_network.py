@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax
 
 from texcore.labelling.mincut import STEPS
-from texcore.learned.segmenter import convolution, descent, mosaics, unet
+from texcore.learned.segmenter import convolution, descent, mosaics, unet, variation
 from texcore.learned.sources import Sources
 
 
@@ -102,4 +102,4 @@ def test_adjusting_sharpens_scales_and_shifts_each_cell():
     wide = np.pad(values, ((0, 0), (1, 1), (1, 1)), "edge")
     around = (wide[:, :-2, 1:-1] + wide[:, 2:, 1:-1] + wide[:, 1:-1, :-2] + wide[:, 1:-1, 2:]) / 4
     expected = (values + sharpening[cells] * (values - around)) * factors[:, cells] + offsets[:, cells]
-    assert np.allclose(mosaics._adjusted(values, cells, sharpening, factors, offsets), expected.clip(0, 1), atol=1e-5)
+    assert np.allclose(variation._adjusted(values, cells, sharpening, factors, offsets), expected.clip(0, 1), atol=1e-5)

@@ -3,12 +3,10 @@
 Each class has a frame of atoms. A block of pixels costs little under the class whose atoms approximate it well.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from texcore.arrays import Arrays, Floats
@@ -151,18 +149,6 @@ class Ftcm:
 
         spread(measure, range(0, region.area, step))
         return costs.reshape(-1, *region.mask.shape)
-
-
-def atoms_picture(model_arrays: Arrays, class_index: int) -> NDArray[np.uint8]:
-    """A grey contact sheet of a class's atoms, from `Model.arrays`. Each is enlarged and stretched to full contrast."""
-    atoms = model_arrays["frames"][class_index]
-    side, columns = math.isqrt(atoms.shape[1]), math.ceil(math.sqrt(2 * len(atoms)))
-    atoms = atoms * np.where(atoms.sum(axis=1, keepdims=True) < 0, -1, 1)
-    levels = (atoms - atoms.min(axis=1, keepdims=True)) / np.ptp(atoms, axis=1, keepdims=True).clip(min=1e-6)
-    zoom = -(-24 // side)
-    cells = np.rint(255 * levels).astype(np.uint8).reshape(-1, side, side).repeat(zoom, 1).repeat(zoom, 2)
-    cells = np.pad(cells, ((0, -len(cells) % columns), (1, 1), (1, 1)), constant_values=255)
-    return np.block([list(row) for row in cells.reshape(-1, columns, *cells.shape[1:])])
 
 
 def _training_blocks(

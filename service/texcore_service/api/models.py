@@ -14,6 +14,7 @@ from texcore.methods import ftcm
 from texcore.methods.registry import DEFAULT_METHOD, METHODS, method_named
 from texcore.model import Model
 from texcore.region import Region
+from texcore.sparse.atoms_picture import atoms_picture
 from texcore.training import check_classes
 from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
@@ -183,5 +184,5 @@ def draw_atoms(context: Service, version: Version, query: Annotated[AtomsOf, Que
     model = context.runtime.models.load(version.blob).model
     if model.method is not ftcm.METHOD or query.label not in model.classes:
         raise InputError("no_atoms", "Only an ftcm model has atoms, and `label` must be one of its classes.")
-    sheet = ftcm.atoms_picture(model.arrays, model.classes.index(query.label))
+    sheet = atoms_picture(model.arrays["frames"][model.classes.index(query.label)])
     return Response(preview(Region.of(sheet), None), media_type=PNG)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from texcore_service.replies import JobKind
 from texcore_worker.assignment import Assignment, Plan
-from texcore_worker.handlers import archive, comparison, models, segmentation
+from texcore_worker.handlers import archive, comparison, indexing, models, segmentation
 
 PLANNERS: dict[JobKind, Callable[[Assignment], Plan]] = {
     "archive": archive.plan,
     "training": models.plan_training,
     "model-import": models.plan_import,
-    "indexing": models.plan_indexing,
+    "indexing": indexing.plan,
     "comparison": comparison.plan,
     "segmentation": segmentation.plan,
 }

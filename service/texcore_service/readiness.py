@@ -1,0 +1,65 @@
+"""What happens between listening and being ready, so that no query waits for it."""
+
+import os
+import shlex
+import time
+
+import structlog
+from obstore.exceptions import GenericError
+
+from texcore import kernels
+from texcore_service import demo
+from texcore_service.runtime import Runtime
+from texcore_service.store import log_outage, versions
+from texcore_service.store.tables import versions as version_table
+
+MODELS_PRELOADED = 3
+
+log = structlog.get_logger()
+
+
+def get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
+    """Compile and load what the first query would otherwise wait for."""
+    try:
+        log.info("warming up; the first start compiles kernels, which takes a while")
+        kernels.warm_up()
+        _wait_for_storage(runtime)
+        picture = demo.install(runtime) if with_demo else None
+    except Exception:
+        log.exception("the service cannot start")
+        os._exit(1)
+    try:
+        _preload(runtime)
+    except Exception:
+        log.exception("recent models could not be loaded ahead of their first query")
+    runtime.ready.set()
+    log.info("ready", url=url)
+    if picture:
+        print(
+            f"\ntexcore is ready. Open {url} in a browser, or try:\n\n"
+            f"  curl {url}/classify-region -F model=demo -F {shlex.quote(f'image=@{picture}')} "
+            f"-F 'region={demo.REGION}'\n",
+            flush=True,
+        )
+
+
+def _wait_for_storage(runtime: Runtime) -> None:
+    """A wrong bucket or key shows now, and not at the first upload. SeaweedFS makes the bucket at this write."""
+    blobs = runtime.store.blobs
+    while True:
+        try:
+            return blobs.delete(blobs.put(b"probe"))
+        except GenericError as error:
+            log_outage(error)
+            time.sleep(1)
+
+
+def _preload(runtime: Runtime) -> None:
+    with runtime.store.read() as connection:
+        recent = connection.execute(
+            versions.listing().order_by(version_table.c.key.desc()).limit(MODELS_PRELOADED)
+        ).all()
+    for version in reversed(recent):
+        loaded = runtime.models.load(version.blob)
+        if version.database:
+            loaded.index(version)
