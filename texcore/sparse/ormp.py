@@ -14,7 +14,7 @@ from texcore.sparse.pursuit import pursue
 from texcore.vector_code import LANES, aligned_zeros
 
 LEAST_BLOCKS_A_TASK = 1024
-MOST_BLOCKS_A_TASK = 16384
+MOST_BLOCKS_A_TASK = 8192
 
 
 class Code(NamedTuple):
@@ -40,7 +40,8 @@ class Frame:
             raise ValueError(f"Blocks need {self._size} pixels each, and at least one atom.")
         blocks, shape = np.require(blocks, np.float32, ["C", "W"]), (len(blocks), sparsity)
         code = Code(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(len(blocks), np.float32))
-        step = min(MOST_BLOCKS_A_TASK, max(LEAST_BLOCKS_A_TASK, -(-len(blocks) // thread_count())))
+        turns = thread_count() * max(1, -(-len(blocks) // (MOST_BLOCKS_A_TASK * thread_count())))
+        step = max(LEAST_BLOCKS_A_TASK, -(-len(blocks) // turns))
 
         def code_some(start: int) -> None:
             some = slice(start, start + step)
