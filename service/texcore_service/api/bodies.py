@@ -82,10 +82,11 @@ def _fields(form: Form, model: type[Body], settings: Settings) -> dict[str, obje
             raise _wrong_type("JSON sent as a form")
         if name in values:
             raise InputError("invalid_request", f"The field {name!r} is given more than once.")
-        value = sent if sent.name is not None else sent.text(f"field {name!r:.80}", settings)
+        what, is_text = f"field {name!r:.80}", sent.name is None
         if name in json_fields(model):
-            document = value if isinstance(value, str) else value.read(name, settings, "max_json_bytes")
+            stated = is_text and sent.charset  # otherwise JSON shows its own encoding
+            document = sent.text(what, settings) if stated else sent.read(what, settings, "max_json_bytes")
             values[name] = parse_json(document, name, settings)
         else:
-            values[name] = value
+            values[name] = sent.text(what, settings) if is_text else sent
     return values

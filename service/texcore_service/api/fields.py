@@ -32,16 +32,14 @@ class Body(BaseModel):
 class SentFile:
     """A field of a form, still in its spool, or a file from base64 in JSON."""
 
-    def __init__(self, file: IO[bytes], name: str | None = None, charset: str = "utf-8") -> None:
-        self.file, self.name, self._charset = file, name, charset
+    def __init__(self, file: IO[bytes], name: str | None = None, charset: str | None = None) -> None:
+        self.file, self.name, self.charset = file, name, charset
 
     def text(self, what: str, settings: Settings) -> str:
         try:
-            return self.read(what, settings, "max_json_bytes").decode(self._charset)
+            return self.read(what, settings, "max_json_bytes").decode(self.charset or "utf-8")
         except (UnicodeError, LookupError):
-            raise InputError(
-                "invalid_text", f"The {what} is not text in {self._charset!r:.40}. Send it in UTF-8."
-            ) from None
+            raise InputError("invalid_text", f"The {what} cannot be read as text. Send it in UTF-8.") from None
 
     def read(self, what: str, settings: Settings, limit: str = "max_file_bytes") -> bytes:
         size = self.file.seek(0, io.SEEK_END)

@@ -44,7 +44,7 @@ async def _parts(request: Request, boundary: str, files: ExitStack) -> Form:
                 if isinstance(event, multipart.MultipartSegment):
                     part, file = event, files.enter_context(tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY))  # noqa: SIM115
                     name = part.filename and part.filename.encode(BYTEWISE, "replace").decode(errors="replace")
-                    form.append((part.name or "", SentFile(file, name, part.charset or "utf-8")))
+                    form.append((part.name or "", SentFile(file, name, part.charset)))
                 elif event and part.bytes_received > BYTES_IN_MEMORY:
                     await run_in_threadpool(file.write, event)
                 elif event:
