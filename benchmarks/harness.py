@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+PAUSE_SECONDS = 0.02
+"""Before each turn. OpenMP's threads spin for some milliseconds after a call, on the cores that the next one needs."""
+
 
 @dataclass(frozen=True)
 class Row:
@@ -37,6 +40,7 @@ def best_times(*works: Callable[[], object], rounds: int = 5, calls: int = 1) ->
     best = [float("inf")] * len(works)
     for _ in range(rounds):
         for index, work in enumerate(works):
+            time.sleep(PAUSE_SECONDS)
             start = time.perf_counter()
             for _ in range(calls):
                 work()
