@@ -1,1 +1,1 @@
-"""One module a method, behind `protocol` and listed in `registry`."""
+"""One module a method, behind `texcore.protocol` and listed in `registry`."""
