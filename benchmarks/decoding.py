@@ -50,7 +50,7 @@ def _images() -> Iterator[Row]:
     box = read_region({"bbox": [900, 700, 64, 64]}, 3000, 4000)
     yield compare(
         "64×64 region of a sideways 12-megapixel JPEG",
-        lambda: open_image(photo).region(box),
+        lambda: open_image(photo).region(box, alone=True),
         "Pillow, decoding only",
         lambda: PIL.Image.open(io.BytesIO(photo)).load(),
     )

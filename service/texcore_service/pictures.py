@@ -43,7 +43,7 @@ class Picture:
         return list(self.selection.warnings) if self.selection else []
 
     def region(self) -> Region:
-        return self.image.region(self.selection)
+        return self.image.region(self.selection, alone=True)
 
     def to_bytes(self) -> bytes:
         files = {"data": self.data, "selection": self.selection.to_bytes() if self.selection else b""}

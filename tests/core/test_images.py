@@ -96,6 +96,31 @@ def test_coordinates_are_those_of_the_displayed_picture(kind, orientation):
     np.testing.assert_array_equal(region.pixels, shown[box.slices])
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"subsampling": 0},
+        {"progressive": True},
+        {"restart_marker_blocks": 3},
+        {"progressive": True, "restart_marker_rows": 1},
+        {"keep_rgb": True},
+        {"comment": saved(RGB, "JPEG")},  # as a thumbnail would be
+    ],
+    ids=lambda options: "-".join(options),
+)
+def test_a_region_read_alone_equals_that_of_the_whole_jpeg(mode, options):
+    pixels = np.random.default_rng(0).integers(0, 256, (301, 45, 3), np.uint8)
+    data = saved(pixels if mode == "RGB" else pixels[..., 0], "JPEG", **options) + b"what a phone appends"
+    whole, image = np.atleast_3d(PIL.Image.open(io.BytesIO(data))), open_image(data)
+    for top in range(0, 290, 17):
+        selection = Selection(Box(3, top, 40, 12), np.ones((12, 40), bool))
+        np.testing.assert_array_equal(image.region(selection, alone=True).pixels, whole[selection.box.slices])
+    with pytest.raises(InputError, match="cut short"):
+        open_image(data[:-200]).region(Selection(Box(0, 0, 4, 4), np.ones((4, 4), bool)), alone=True)
+
+
 HIDDEN = np.arange(30) < np.full((20, 1), 10)
 ALPHA = ~HIDDEN * np.uint8(255)
 LEAST_FLOAT = float(np.finfo(np.float32).min)
@@ -226,7 +251,7 @@ def test_half_a_file_is_refused_every_time(name):
 @pytest.mark.filterwarnings("ignore")
 def test_damage_raises_only_input_errors():
     random, refused = np.random.default_rng(0), 0
-    for data, _ in FILES.values():
+    for data in [*(data for data, _ in FILES.values()), saved(RGB, "JPEG")]:
         for _ in range(30):
             damaged = np.frombuffer(data, np.uint8).copy()
             damaged[random.integers(0, min(len(data), 200), 3)] = random.integers(0, 256, 3)

@@ -12,6 +12,7 @@ from texcore.arrays import Array
 from texcore.errors import InputError, LimitError
 from texcore.images import pillow
 from texcore.images.heic import read_heic
+from texcore.images.jpeg import read_jpeg
 from texcore.images.png import read_png
 from texcore.images.pnm import read_pnm
 from texcore.images.raster import Decoded, Raster, choose_bands, look_up
@@ -25,7 +26,7 @@ READERS: list[tuple[re.Pattern[bytes], Callable[[bytes, int | None, Limits], Ras
     (re.compile(signature, re.DOTALL), reader)
     for signature, reader in [
         (rb"\x89PNG\r\n\x1a\n.{4}IHDR", read_png),
-        (rb"\xff\xd8\xff", pillow.read_jpeg),
+        (rb"\xff\xd8\xff", read_jpeg),
         (rb"RIFF.{4}WEBP", pillow.read_webp),
         (rb".{4}ftyp(?:.{4}){0,8}avi[fs]", pillow.read_avif),
         (rb".{4}ftyp(?:he[iv].|m[is]f1)", read_heic),
@@ -58,10 +59,13 @@ class Image:
         self._lock = threading.Lock()
         self._decoded: Decoded | InputError | None = None
 
-    def region(self, selection: Selection | None = None) -> Region:
-        """The selected pixels, or all of them, trimmed. Transparent and NaN pixels are outside."""
+    def region(self, selection: Selection | None = None, *, alone: bool = False) -> Region:
+        """The selected pixels, or all of them, trimmed. Transparent and NaN pixels are outside.
+
+        The decoded image is kept for other regions, unless this one is wanted `alone`, which may be quicker.
+        """
         box = selection.box if selection else Box(0, 0, self.width, self.height)
-        pixels, palette = self.samples(box)
+        pixels, palette = self.samples(box, alone=alone)
         if palette is not None:
             pixels = look_up(_without_spare_bands(palette), pixels[..., 0])
         if self._bands is not None:
@@ -72,7 +76,7 @@ class Image:
             raise InputError("empty_region", detail)
         return Region(found.pixels, found.mask, (box.x, box.y)).trimmed()
 
-    def samples(self, box: Box) -> tuple[Array, Array | None]:
+    def samples(self, box: Box, *, alone: bool = False) -> tuple[Array, Array | None]:
         """(height, width, bands) of a box, and the palette if they are indices. They may be a view of the cache."""
         if min(box.x, box.y) < 0 or box.x + box.width > self.width or box.y + box.height > self.height:
             raise InputError("region_outside", f"The region reaches outside the {self.width} × {self.height} image.")
@@ -80,8 +84,8 @@ class Image:
         x, y, width, height = (box.y, box.x, box.height, box.width) if swap else box
         x = self.raster.width - x - width if flip_columns else x
         y = self.raster.height - y - height if flip_rows else y
-        decoded = self._decode()
         with _reading():
+            decoded = self.raster.decode_top(y + height) if alone and self.raster.decode_top else self._decode()
             samples = decoded.cut(Box(x, y, width, height))
             if samples.shape[:2] != (height, width):
                 raise ValueError("its pixels are not of the size that its header states")

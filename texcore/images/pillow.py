@@ -1,4 +1,4 @@
-"""JPEG, WebP, AVIF, BMP and GIF. Pillow reads them, except where it would lose depth."""
+"""WebP, AVIF, BMP and GIF, and the rarer kinds of PNG and JPEG. Pillow reads them, except where it would lose depth."""
 
 import io
 import struct
@@ -9,7 +9,7 @@ from functools import partial
 import imagecodecs
 import numpy as np
 import PIL.Image
-from PIL import AvifImagePlugin, BmpImagePlugin, GifImagePlugin, JpegImagePlugin, WebPImagePlugin
+from PIL import AvifImagePlugin, BmpImagePlugin, GifImagePlugin, WebPImagePlugin
 from PIL.ImageFile import ImageFile
 
 from texcore.arrays import Array
@@ -18,11 +18,6 @@ from texcore.limits import Limits
 from texcore.region import Box
 
 ORIENTATION_TAG = 0x0112
-
-
-def read_jpeg(data: bytes, page: int | None, limits: Limits) -> Raster:
-    """The previews, depth maps and gain maps that phones append are not pages."""
-    return raster_of(JpegImagePlugin.JpegImageFile(io.BytesIO(data)), page, limits, lossy=True)
 
 
 def read_webp(data: bytes, page: int | None, limits: Limits) -> Raster:

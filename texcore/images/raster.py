@@ -34,6 +34,8 @@ class Raster:
     """A Boolean array was saved in a way that displays its true pixels as black."""
     bands_chosen: bool = False
     """The reader has already applied `choose_bands`."""
+    decode_top: Callable[[int], Decoded] | None = None
+    """Decodes at least that many rows, if the format allows that to be quicker than decoding all."""
 
 
 def from_array(samples: Array) -> Decoded:

@@ -1,8 +1,8 @@
 """Receiving a form. `multipart` parses a small one several times as fast as Starlette does."""
 
 import io
-import tempfile
 from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
 from urllib.parse import parse_qsl
 
 import multipart
@@ -13,7 +13,8 @@ from texcore.errors import InputError
 from texcore_service.api.fields import FORM, SentFile
 
 MOST_FIELDS = 32
-BYTES_IN_MEMORY = 1 << 20
+BYTES_IN_MEMORY = 8 << 20
+"""Of one form. It holds a phone's photograph."""
 BYTEWISE = "latin-1"
 """Reads any bytes, so that a file's name cannot spoil its upload."""
 
@@ -22,7 +23,7 @@ Form = list[tuple[str, SentFile]]
 
 
 async def receive_form(request: Request, files: ExitStack) -> Form:
-    """`files` closes the fields, of which the large ones are on disk."""
+    """`files` closes the fields, which are on disk once the form has grown large."""
     kind, options = multipart.parse_options_header(request.headers["content-type"])
     try:
         if kind == FORM:
@@ -38,15 +39,22 @@ async def receive_form(request: Request, files: ExitStack) -> Form:
 
 async def _parts(request: Request, boundary: str, files: ExitStack) -> Form:
     form: Form = []
+    received = 0
     with multipart.PushMultipartParser(boundary, max_segment_count=MOST_FIELDS, header_charset=BYTEWISE) as parser:
         async for chunk in request.stream():
+            received += len(chunk)
             for event in parser.parse(chunk):
                 if isinstance(event, multipart.MultipartSegment):
-                    part, file = event, files.enter_context(tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY))  # noqa: SIM115
-                    name = part.filename and part.filename.encode(BYTEWISE, "replace").decode(errors="replace")
-                    form.append((part.name or "", SentFile(file, name, part.charset)))
-                elif event and part.bytes_received > BYTES_IN_MEMORY:
-                    await run_in_threadpool(file.write, event)
+                    file = files.enter_context(SpooledTemporaryFile())  # noqa: SIM115
+                    name = event.filename and event.filename.encode(BYTEWISE, "replace").decode(errors="replace")
+                    form.append((event.name or "", SentFile(file, name, event.charset)))
+                elif event and received > BYTES_IN_MEMORY:
+                    await run_in_threadpool(_write_to_disk, file, event)
                 elif event:
                     file.write(event)
     return form
+
+
+def _write_to_disk(file: SpooledTemporaryFile[bytes], data: bytes) -> None:
+    file.rollover()
+    file.write(data)
