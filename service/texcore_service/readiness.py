@@ -1,5 +1,6 @@
 """What happens between listening and being ready, so that no query waits for it."""
 
+import gc
 import os
 import shlex
 import time
@@ -23,6 +24,7 @@ def get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
     try:
         log.info("warming up; the first start compiles kernels, which takes a while")
         kernels.warm_up()
+        gc.freeze()  # or a request would now and then wait while every imported object is looked over
         _wait_for_storage(runtime)
         picture = demo.install(runtime) if with_demo else None
     except Exception:
