@@ -55,6 +55,7 @@ def large_photo(api: Api, models: dict[str, str], pictures: list[Array]) -> Iter
     file = io.BytesIO()
     Image.fromarray(photo[:3000, :4000]).save(file, "JPEG", quality=90)
     jpeg = file.getvalue()
+    Image.core.set_blocks_max(4)  # Pillow at its quickest: fresh memory would add half to its time
     for method in PEERS:
         for place, top in (("middle", 1470), ("bottom", 2930)):
             yield compare(
