@@ -29,7 +29,7 @@ def test_every_way_to_send_a_region_gives_one_answer(api, model):
     image = unseen("brick")
     expected = api.classify(model, image, region=BOX)
     as_windows_saves = json.dumps(CORNERS, indent=2).replace("\n", "\r\n").encode("utf-8-sig")
-    padded = json.dumps(CORNERS) + " " * 3_000_000
+    padded = json.dumps(CORNERS) + " " * 9_000_000  # enough for the form to go to disk
     for fields in ({"region": CORNERS}, {"region": as_windows_saves}, {"region": padded}, {"mask": png(MASK)}):
         assert api.classify(model, image, **fields) == expected
     for text in (base64.encodebytes(image).decode(), "data:image/png;base64," + base64.b64encode(image).decode()):
