@@ -67,7 +67,8 @@ async def segment_image(context: Service, request: Request, idempotency_key: Ide
             blob, sha256 = context.store.blobs.put(file), hashlib.sha256(file).hexdigest()
             order = jobs.Order("segmentation", title, None, asked, blob, sha256)
             return job_routes.accepted(context.runtime.submit(order, idempotency_key))
-        found = segment(model, picture.region(), body.params)
+        region = picture.image.region(picture.selection, alone=body.format != "overlay")  # that shows all the picture
+        found = segment(model, region, body.params)
         if body.format == "json":
             return as_json(summarise(found, title, picture.size, picture.warnings))
         content, media_type = render(found, body.format, picture.size, picture.image.region)
