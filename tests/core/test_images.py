@@ -121,6 +121,13 @@ def test_a_region_read_alone_equals_that_of_the_whole_jpeg(mode, options):
         open_image(data[:-200]).region(Selection(Box(0, 0, 4, 4), np.ones((4, 4), bool)), alone=True)
 
 
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_a_small_region_does_not_keep_its_picture_in_memory(kind):
+    image = open_image(saved(RGB, kind))
+    region = image.region(Selection(Box(2, 5, 7, 4), np.ones((4, 7), bool)))
+    assert not np.shares_memory(region.pixels, image.region().pixels)
+
+
 HIDDEN = np.arange(30) < np.full((20, 1), 10)
 ALPHA = ~HIDDEN * np.uint8(255)
 LEAST_FLOAT = float(np.finfo(np.float32).min)

@@ -40,7 +40,13 @@ class Raster:
 
 def from_array(samples: Array) -> Decoded:
     banded = np.atleast_3d(samples)
-    return Decoded(lambda box: banded[box.slices])
+
+    def cut(box: Box) -> Array:
+        """A small part is copied, since a view would keep the whole picture in memory."""
+        part = banded[box.slices]
+        return part.copy() if 2 * part.size < banded.size else part
+
+    return Decoded(cut)
 
 
 def check_size(width: int, height: int, pixel_bytes: int, limits: Limits) -> None:
