@@ -1,4 +1,4 @@
-FROM python:3.13-slim-trixie AS build
+FROM python:3.14-slim-trixie AS build
 RUN python -m venv /opt/texcore
 COPY . /source
 RUN --mount=type=cache,target=/root/.cache/pip \
@@ -6,7 +6,7 @@ RUN --mount=type=cache,target=/root/.cache/pip \
 RUN --mount=type=cache,target=/root/.cache/huggingface \
     /opt/texcore/bin/python -m texcore_worker.weights /opt/weights
 
-FROM python:3.13-slim-trixie
+FROM python:3.14-slim-trixie
 # For the legends of overlays, where labels are not ASCII.
 RUN apt-get update && apt-get install --yes --no-install-recommends fonts-dejavu-core && rm -r /var/lib/apt/lists
 RUN useradd --uid 10001 --create-home texcore \

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN = $(VENV)/bin
 # Which tests run, as a pytest mark expression. `make test MARKS=` runs them all.
@@ -18,15 +19,21 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit("texcore needs Python 3.11 or newer: make PYTHON=python3.13" if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv $(VENV)
+# The file's name holds the version, so an environment that another Python made is built again.
+ENVIRONMENT = $(VENV)/has-python-$(PYTHON_VERSION)
+IS_RIGHT = -c 'import sys; sys.exit(not sys.version.startswith("$(PYTHON_VERSION)."))' 2>/dev/null
 
-$(VENV)/has-service: pyproject.toml constraints.txt | $(BIN)/pip
+$(ENVIRONMENT):
+	@if $(PYTHON) $(IS_RIGHT); then $(PYTHON) -m venv --clear $(VENV); \
+	elif command -v uv >/dev/null; then uv venv --clear --seed --python $(PYTHON_VERSION) $(VENV); \
+	else echo "texcore needs Python $(PYTHON_VERSION): install it or uv, or run make PYTHON=/path/to/python$(PYTHON_VERSION)" >&2; exit 1; fi
+	@touch $@
+
+$(VENV)/has-service: pyproject.toml constraints.txt $(ENVIRONMENT)
 	$(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable .
 	@touch $@
 
 # The extras `test` and `lint`.
-$(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/has-%: pyproject.toml constraints.txt $(ENVIRONMENT)
 	$(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable ".[$*]"
 	@touch $@ $(VENV)/has-service

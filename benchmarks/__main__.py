@@ -14,7 +14,7 @@ from pathlib import Path
 from llvmlite.binding import get_host_cpu_name
 
 from benchmarks.harness import Row, duration, peak_megabytes
-from texcore.parallel import thread_count
+from texcore.kernels.threads import thread_count
 
 THREAD_SETTINGS = ("TEXCORE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 

@@ -18,8 +18,8 @@ from benchmarks.serving import embedded_service, watched
 from tests.support.api import png
 from texcore.arrays import Array, Mask
 from texcore.model import Model
-from texcore.random_regions import random_regions
 from texcore.region import Region
+from texcore.sampling.random_regions import random_regions
 
 PEER_REGIONS_A_CLASS = 40
 

@@ -13,14 +13,10 @@ from torch.nn import functional
 from transformers import Dinov2Model
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.parallel import thread_count
-from texcore.protocol import Pretrained
+from texcore.features.resnet18 import Resnet18
+from texcore.kernels.threads import thread_count
 from texcore.region import Box
 from texcore_worker.weights import fetch
-
-RESNET18 = Pretrained(
-    "timm/resnet18.a1_in1k", "model.safetensors", "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
-)
 
 torch.set_num_threads(thread_count())
 
@@ -58,7 +54,7 @@ def dinov2_reference() -> Any:
 
 @functools.cache
 def _resnet18() -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(array) for name, array in fetch(RESNET18, None).items()}
+    return {name: torch.tensor(array) for name, array in fetch(Resnet18.pretrained, None).items()}
 
 
 def _convolved(values: torch.Tensor, convolution: str, norm: str, stride: int) -> torch.Tensor:

@@ -15,8 +15,8 @@ from tests.support.api import Api, ok, png
 from texcore.arrays import Array, Mask
 from texcore.methods.registry import METHODS
 from texcore.model import Model
-from texcore.random_regions import random_shape
 from texcore.region import Region
+from texcore.sampling.random_regions import random_shape
 from texcore.sparse.blocks import PixelBlocks
 
 RADII = (16, 32, 64)

@@ -11,8 +11,8 @@ from PIL import Image
 
 from benchmarks.harness import Row, best_times, peak_megabytes
 from texcore.arrays import Array
+from texcore.kernels.threads import thread_count
 from texcore.model import Model
-from texcore.parallel import thread_count
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.segmentation.tiling import segment, segmentation_stages

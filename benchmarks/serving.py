@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.harness import Row, once
 from tests.support.processes import Service
-from texcore.parallel import thread_count
+from texcore.kernels.threads import thread_count
 
 SAMPLING_SECONDS = 0.05
 

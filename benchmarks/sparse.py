@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks.harness import Row, best_times, compare
 from texcore.arrays import Array, Floats
-from texcore.parallel import thread_count
+from texcore.kernels.threads import thread_count
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.segmentation.tiling import segment

@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.harness import Row, best_times, once
 from tests.support.api import ok, texture_files, unseen
 from tests.support.processes import Service
+from texcore.kernels.threads import thread_count
 from texcore.methods.registry import METHODS
-from texcore.parallel import thread_count
 
 
 def run(data: Path) -> Iterator[Row]:

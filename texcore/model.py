@@ -1,23 +1,25 @@
 """A trained model: what it answers, and its form as one file."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from safetensors import SafetensorError
 
+from texcore import format1
 from texcore.arrays import Arrays, Floats, json_array, json_value, nest, pack, under, unpack
-from texcore.calibration import Calibration
 from texcore.errors import InputError
-from texcore.intensities import FLAT_WARNING, check_query
+from texcore.heads.calibration import Calibration
+from texcore.images.intensities import FLAT_WARNING, check_query
 from texcore.methods.registry import method_named, names_where
 from texcore.params import Params
 from texcore.protocol import Fitted, Method, Segmenter
 from texcore.region import Intensities, Region
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 UNCALIBRATED_WARNING = "The model is uncalibrated: it had too little data to hold any out, so probabilities only rank."
 
 
@@ -40,6 +42,27 @@ class Model:
     intensities: Intensities
     arrays: Arrays
     calibration: Calibration | None
+    fit_head: Callable[[Model, str], Arrays] | None = None
+    """Fits a missing head, if the model still has its references."""
+    _fitted_heads: dict[str, Arrays] = field(default_factory=dict, init=False)
+
+    @property
+    def missing_heads(self) -> list[str]:
+        """The heads that the model could have, but that have not been fitted."""
+        present = {name.partition("/")[0] for name in self.arrays} | self._fitted_heads.keys()
+        heads = self.method.heads.items()
+        return [name for name, head in heads if name not in present and len(self.classes) >= head.min_classes]
+
+    def with_head(self, arrays: Arrays) -> Self:
+        return replace(self, arrays=self.arrays | arrays)
+
+    def arrays_with(self, head: str) -> Arrays:
+        """The model's arrays, with those of a head that is fitted now if it is missing."""
+        if head in self.missing_heads:
+            if self.fit_head is None:
+                raise InputError("missing_head", f"The model was saved without its {head} head. Train it again.")
+            self._fitted_heads[head] = self.fit_head(self, head)
+        return self.arrays | self._fitted_heads.get(head, {})
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -52,7 +75,7 @@ class Model:
             raise InputError("cannot_segment", f"The method {self.method.name} cannot segment. These can: {able}.")
         if len(self.classes) < 2:
             raise InputError("cannot_segment", "Segmenting needs a model trained on at least two labelled classes.")
-        return self.method.load_segmenter(self.arrays, self.params)
+        return self.method.load_segmenter(self.arrays_with("pixels"), self.params)
 
     def view_of(self, region: Region) -> Region:
         """As the method takes it: trimmed, and read in the model's window."""
@@ -82,7 +105,13 @@ class Model:
         return self.fitted.describe(self.view_of(region))
 
     def to_bytes(self) -> bytes:
-        """A safetensors file. Its `header` array is JSON, and `sha256` covers all the others."""
+        """A safetensors file. Its `header` array is JSON, and `sha256` covers all the others.
+
+        A model that still has its references first fits its missing heads, so that the file can answer everything.
+        """
+        own = dict(self.arrays)
+        for head in [*self._fitted_heads, *(self.missing_heads if self.fit_head else ())]:
+            own |= self.arrays_with(head)
         header = {
             "format": FORMAT_VERSION,
             "method": self.method.name,
@@ -92,7 +121,7 @@ class Model:
             "intensities": asdict(self.intensities),
         }
         calibration = asdict(self.calibration) if self.calibration else {}
-        arrays = {"header": json_array(header), **nest("method", self.arrays), **nest("calibration", calibration)}
+        arrays = {"header": json_array(header), **nest("method", own), **nest("calibration", calibration)}
         return pack({**arrays, "sha256": json_array(_digest(arrays))})
 
     @classmethod
@@ -101,20 +130,20 @@ class Model:
             arrays = unpack(data)
             intact = json_value(arrays.pop("sha256")) == _digest(arrays)
             header = json_value(arrays["header"])
-        except (SafetensorError, KeyError, ValueError):
+        except SafetensorError, KeyError, ValueError:
             intact = False
         if not intact:
             raise InputError("invalid_model", "The file is not a texcore model, or it is damaged. Export it again.")
         if header["format"] > FORMAT_VERSION:
             raise InputError("invalid_model", f"The model has format {header['format']}. Upgrade texcore to open it.")
-        method, calibration = method_named(header["method"]), under("calibration", arrays)
+        method, own, calibration = method_named(header["method"]), under("method", arrays), under("calibration", arrays)
         return cls(
             method,
             method.params.parse(header["params"]),
             header["seed"],
             tuple(header["classes"]),
             Intensities(**header["intensities"]),
-            under("method", arrays),
+            format1.convert(own) if header["format"] == 1 else own,
             Calibration(**calibration) if calibration else None,
         )
 

@@ -3,35 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from texcore.arrays import Arrays, Floats
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
+from texcore.features.weights import Weights
 from texcore.params import Params
 from texcore.references import Reference
 from texcore.region import Intensities, Region
 from texcore.stages import Progress
 
-P = TypeVar("P", bound=Params)
-
-
-@dataclass(frozen=True)
-class Pretrained:
-    """A safetensors file on the model hub. The caller fetches it; the core only sees its arrays."""
-
-    repository: str
-    filename: str
-    sha256: str
-
-
-Weights = Callable[[Pretrained], Arrays]
-
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet(Generic[P]):
+class TrainingSet[P: Params]:
     references: Sequence[Reference]
     """Their regions come trimmed, and set to `intensities`. Only a method that `learns_unlabelled` sees no label."""
     classes: tuple[str, ...]
@@ -41,8 +29,7 @@ class TrainingSet(Generic[P]):
     weights: Weights
     trial: bool = False
     """True for the fit that only serves calibration, from which some references or parts of them are held out."""
-    segments: bool = True
-    """False if the model will never be asked to segment, so that work which only serves that can be skipped."""
+    cache: FeatureCache = NO_CACHE
 
     @cached_property
     def by_class(self) -> list[list[Reference]]:
@@ -94,7 +81,14 @@ class Fitted(Protocol):
 
 
 @dataclass(frozen=True)
-class Method(Generic[P]):
+class Head[P: Params]:
+    fit: Callable[[TrainingSet[P], Progress], Arrays]
+    """Gives arrays under the head's name, as `pixels/…`, and under `backbones/` those of the backbones that it uses."""
+    min_classes: int = 0
+
+
+@dataclass(frozen=True)
+class Method[P: Params]:
     name: str
     summary: str
     params: type[P]
@@ -110,7 +104,9 @@ class Method(Generic[P]):
     load_segmenter: Callable[[Arrays, P], Segmenter] | None = None
     colour: bool = False
     learns_unlabelled: bool = False
-    pretrained: Mapping[str, Pretrained] = field(default_factory=dict)
+    needs_download: bool = False
+    heads: Mapping[str, Head[P]] = field(default_factory=dict)
+    """Those that are fitted apart from the rest, when a model is first asked for them."""
     runs_trials: bool = False
     """`fit` holds data out by itself, and returns what `Calibration.fit` takes under `trials/`, so it runs once."""
 

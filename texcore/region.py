@@ -25,11 +25,11 @@ class Box(NamedTuple):
         return cls(int(columns[0]), int(rows[0]), int(columns[-1] - columns[0] + 1), int(rows[-1] - rows[0] + 1))
 
     @classmethod
-    def covering(cls, boxes: Sequence["Box"]) -> Self:
+    def covering(cls, boxes: Sequence[Box]) -> Self:
         x, y = min(box.x for box in boxes), min(box.y for box in boxes)
         return cls(x, y, max(box.x + box.width for box in boxes) - x, max(box.y + box.height for box in boxes) - y)
 
-    def relative_to(self, outer: "Box") -> Self:
+    def relative_to(self, outer: Box) -> Self:
         return self._replace(x=self.x - outer.x, y=self.y - outer.y)
 
     @property
@@ -81,6 +81,8 @@ class Region:
     origin: tuple[int, int] = (0, 0)
     """Where the top left pixel lies in its image, as (x, y)."""
     intensities: Intensities = Intensities()
+    pixel_size: float | None = None
+    """The side of a pixel on the surface, in metres, if it is known."""
 
     @classmethod
     def of(cls, image: ArrayLike, mask: ArrayLike | None = None) -> Self:

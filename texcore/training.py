@@ -11,19 +11,21 @@ from typing import Any
 import numpy as np
 
 from texcore.arrays import Arrays, pack, under, unpack
-from texcore.calibration import Calibration
 from texcore.errors import InputError
-from texcore.holdout import hold_out
-from texcore.intensities import survey
+from texcore.features.cache import NO_CACHE, FeatureCache
+from texcore.features.weights import Weights, default_weights
+from texcore.heads.calibration import Calibration
+from texcore.images.intensities import survey
+from texcore.kernels.threads import spread
 from texcore.limits import DEFAULT_LIMITS, Limits
 from texcore.methods.registry import method_named, names_where
 from texcore.model import Model
-from texcore.parallel import spread
 from texcore.params import Params
-from texcore.protocol import Method, Pretrained, TrainingSet, Weights
-from texcore.random_regions import random_regions
+from texcore.protocol import Method, TrainingSet
 from texcore.references import Reference
 from texcore.region import Intensities
+from texcore.sampling.holdout import hold_out
+from texcore.sampling.random_regions import random_regions
 from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
 
 TRIAL_RADII = (5, 8, 16, 32, 64)
@@ -31,12 +33,6 @@ TRIALS_A_RADIUS = 400
 TRIAL_PARTS = 4
 WHOLE_TRIAL_AREAS = range(25_000, 300_000)
 """A held-out reference is also tried whole if it is clearly larger than the other trials, and still quick."""
-
-
-def no_weights(wanted: Pretrained) -> Arrays:
-    raise InputError(
-        "weights_unavailable", f"This method needs `weights` that return {wanted.repository}. `patchnet` needs none."
-    )
 
 
 def check_classes(method: Method[Any], class_count: int, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -59,9 +55,9 @@ class Training:
     params: Params
     references: Sequence[Reference]
     seed: int = 0
-    weights: Weights = no_weights
+    weights: Weights = default_weights
     calibrate: bool = True
-    segments: bool = True
+    cache: FeatureCache = NO_CACHE
     _sets: dict[bool, TrainingSet[Any]] = field(default_factory=dict, init=False)
 
     def stages(self) -> list[Stage]:
@@ -100,13 +96,9 @@ class Training:
         """Made once, since there may be a part for each class."""
         if trial not in self._sets:
             intensities = Intensities(**json.loads(outputs("survey")[0]))
-
-            def prepared(reference: Reference) -> Reference:
-                return replace(reference, load=lambda: reference.load().read_as(intensities))
-
             chosen = [r for fitted, _ in self._split for r in fitted] if trial else self._usable
-            options = self.params, self.seed, intensities, self.weights, trial, self.segments
-            self._sets[trial] = TrainingSet(list(map(prepared, chosen)), self.classes, *options)
+            options = self.params, self.seed, intensities, self.weights, trial, self.cache
+            self._sets[trial] = TrainingSet(_read_as(chosen, intensities), self.classes, *options)
         return self._sets[trial]
 
     def _survey(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
@@ -167,6 +159,24 @@ class Training:
         ).to_bytes()
 
 
+def _read_as(references: Sequence[Reference], intensities: Intensities) -> list[Reference]:
+    return [reference.read_as(intensities) for reference in references]
+
+
+def fit_head(
+    model: Model,
+    name: str,
+    references: Sequence[Reference],
+    weights: Weights = default_weights,
+    cache: FeatureCache = NO_CACHE,
+    progress: Progress = no_progress,
+) -> Arrays:
+    """The arrays of one of `model.missing_heads`, for `Model.with_head`, from the references that trained the model."""
+    references = _read_as(references, model.intensities)
+    data = TrainingSet(references, model.classes, model.params, model.seed, model.intensities, weights, cache=cache)
+    return model.method.heads[name].fit(data, progress)
+
+
 def _unless_refused(fit: Callable[[], Arrays]) -> bytes:
     """Nothing, if what is left after holding out is too little for the method. The model then goes uncalibrated."""
     try:
@@ -181,14 +191,16 @@ def train(
     params: Mapping[str, object] | None = None,
     *,
     seed: int = 0,
-    weights: Weights = no_weights,
+    weights: Weights = default_weights,
     calibrate: bool = True,
+    cache: FeatureCache = NO_CACHE,
     progress: Progress = no_progress,
 ) -> Model:
-    """Train in this process, on all its cores."""
+    """Train in this process, on all its cores. The model keeps the references, to fit each head when first asked."""
     if not references:
         raise InputError("no_references", "There are no references to learn from.")
     chosen = method_named(method)
-    training = Training(chosen, chosen.params.parse(params), references, seed, weights, calibrate)
+    training = Training(chosen, chosen.params.parse(params), references, seed, weights, calibrate, cache)
     check_classes(chosen, len(training.classes))
-    return Model.from_bytes(run_stages(training.stages(), progress))
+    model = Model.from_bytes(run_stages(training.stages(), progress))
+    return replace(model, fit_head=partial(fit_head, references=references, weights=weights, cache=cache))

@@ -37,7 +37,7 @@ class Child:
         with suppress(*OUTAGES):
             tasks.release(self._store, self._name, died=False)
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         settings = self._store.settings.model_dump(exclude_none=True, exclude={"api_key", "read_key"})
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "texcore_worker.embedded", self._name],

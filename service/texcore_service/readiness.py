@@ -8,7 +8,7 @@ import time
 import structlog
 from obstore.exceptions import GenericError
 
-from texcore import kernels
+from texcore.kernels import compiling
 from texcore_service import demo
 from texcore_service.runtime import Runtime
 from texcore_service.store import log_outage, versions
@@ -23,7 +23,7 @@ def get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
     """Compile and load what the first query would otherwise wait for."""
     try:
         log.info("warming up; the first start compiles kernels, which takes a while")
-        kernels.warm_up()
+        compiling.warm_up()
         gc.freeze()  # or a request would now and then wait while every imported object is looked over
         _wait_for_storage(runtime)
         picture = demo.install(runtime) if with_demo else None

@@ -1,11 +1,10 @@
 """What the service answers. The client reads replies with the same classes, so this imports only Pydantic."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-T = TypeVar("T")
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 JobKind = Literal["archive", "training", "model-import", "indexing", "comparison", "segmentation"]
 Bbox = tuple[int, int, int, int]
@@ -32,7 +31,7 @@ class Problem(Reply):
     """The cause and the remedy."""
 
 
-class Page(Reply, Generic[T]):
+class Page[T](Reply):
     items: list[T]
     next_cursor: str | None
     """Send as `cursor` for the next page; null on the last."""

@@ -10,7 +10,7 @@ from types import FrameType
 import structlog
 import uvicorn
 
-from texcore.parallel import serialise_blas
+from texcore.kernels.threads import serialise_blas
 from texcore_service.api.access import Keys
 from texcore_service.api.app import create_app
 from texcore_service.logs import configure_logs

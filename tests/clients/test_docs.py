@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.processes import Service, environment
 from texcore.errors import InputError
-from texcore.learned.recogniser import dinov2
+from texcore.features import dinov2
 from texcore_service.settings import Settings
 from texcore_worker.weights import fetch
 

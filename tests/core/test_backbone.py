@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from texcore.errors import InputError
-from texcore.learned.recogniser import dinov2
-from texcore.learned.recogniser.resampling import DEVIATION, MEAN
+from texcore.features import dinov2
+from texcore.features.resampling import DEVIATION, MEAN
 from texcore.model import Model
-from texcore.random_regions import random_shape
 from texcore.references import Reference
 from texcore.region import Region
+from texcore.sampling.random_regions import random_shape
 from texcore.studies.demo import demo_textures
 from texcore.training import train
 from texcore_worker.weights import fetch
@@ -39,7 +39,7 @@ def reference_features():
     with torch.inference_mode():
         pixels = functional.interpolate(torch.tensor((pictures() - MEAN) / DEVIATION), None, ZOOM, "bicubic")
         states = dinov2_reference()(pixels, output_hidden_states=True).hidden_states
-        layers = [functional.layer_norm(states[layer], [dinov2.WIDTH], eps=1e-6) for layer in dinov2.POOLED_LAYERS]
+        layers = [functional.layer_norm(states[layer], [dinov2.WIDTH], eps=1e-6) for layer in dinov2.BLOCKS]
         return torch.hstack([*(tokens[:, 1:].mean(dim=1) for tokens in layers), layers[-1][:, 0]]).numpy()
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from texcore.calibration import UNKNOWN_SHARE, Calibration
-from texcore.holdout import hold_out
+from texcore.heads.calibration import UNKNOWN_SHARE, Calibration
 from texcore.protocol import Evidence
 from texcore.references import Reference
+from texcore.sampling.holdout import hold_out
 from texcore.training import train
 
 CLASSES = 6

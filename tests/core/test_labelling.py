@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from texcore.labelling.mincut import STEPS, source_side
+from texcore.kernels.mincut import STEPS, source_side
 from texcore.labelling.potts import EDGE_LENGTHS, minimise, potts_labels
 from texcore.labelling.smoothing import gaussian_labels
 

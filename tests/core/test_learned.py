@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from texcore import parallel
 from texcore.errors import InputError
+from texcore.kernels import threads
 from texcore.methods import patchnet
 from texcore.model import Model
-from texcore.random_regions import random_regions, random_shape
 from texcore.references import Reference
 from texcore.region import Region
+from texcore.sampling.random_regions import random_regions, random_shape
 from texcore.stages import run_stages
 from texcore.training import Training, train
 
@@ -38,7 +38,7 @@ def accuracy(model, change=lambda image: image, radius=16):
 
 def train_recogniser(references, params=None):
     """`patchnet` without its segmenter, which has its own tests."""
-    training = Training(patchnet.METHOD, patchnet.PatchnetParams.parse(params), references, segments=False)
+    training = Training(patchnet.METHOD, patchnet.PatchnetParams.parse(params), references)
     return Model.from_bytes(run_stages(training.stages()))
 
 
@@ -77,8 +77,8 @@ def test_pixels_outside_a_references_mask_never_count_even_where_a_held_strip_is
 
 
 def test_the_same_seed_gives_the_same_bytes_on_any_number_of_threads(model, monkeypatch):
-    other = 1 if parallel.thread_count() > 1 else 3
-    monkeypatch.setattr(parallel, "thread_count", lambda: other)
+    other = 1 if threads.thread_count() > 1 else 3
+    monkeypatch.setattr(threads, "thread_count", lambda: other)
     assert train_recogniser(references()).to_bytes() == model.to_bytes()
 
 

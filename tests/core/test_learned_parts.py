@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from texcore.learned.products import dense
-from texcore.learned.recogniser import network, patches
-from texcore.learned.recogniser.algebra import unit
-from texcore.learned.recogniser.descriptor import LENGTH, Atlas
-from texcore.learned.recogniser.heads import Head
-from texcore.learned.recogniser.sizes import MOST_WINDOWS, SIZES, size_of, windows_of
-from texcore.learned.sources import UNLABELLED, draw
-from texcore.learned.warping import AS_LIT, turns, upright, warp
-from texcore.random_regions import random_shape
+from texcore.features import patches
+from texcore.heads.algebra import unit
+from texcore.heads.regions import network
+from texcore.heads.regions.descriptor import LENGTH, Atlas
+from texcore.heads.regions.heads import Head
+from texcore.heads.regions.sizes import MOST_WINDOWS, SIZES, size_of, windows_of
+from texcore.kernels.gemm import dense
 from texcore.region import Region
+from texcore.sampling.random_regions import random_shape
+from texcore.sampling.sources import UNLABELLED, draw
+from texcore.sampling.warping import AS_LIT, turns, upright, warp
 
 
 def masked_noise(channels, seed=0):

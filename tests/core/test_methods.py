@@ -10,9 +10,9 @@ from scipy.ndimage import gaussian_filter
 
 from texcore.errors import InputError
 from texcore.methods.registry import METHODS
-from texcore.random_regions import random_regions, random_shape
 from texcore.references import Reference
 from texcore.region import Region
+from texcore.sampling.random_regions import random_regions, random_shape
 from texcore.studies.demo import demo_textures
 from texcore.studies.study import CLASSICAL_METHODS
 from texcore.training import train

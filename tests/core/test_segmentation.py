@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from texcore import parallel
 from texcore.arrays import nest, pack
 from texcore.errors import InputError
-from texcore.learned.segmenter import costs as cell_costs
-from texcore.learned.segmenter.fitting import fit_segmenter
+from texcore.heads.pixels import costs as cell_costs
+from texcore.heads.pixels.fitting import fit_segmenter
+from texcore.kernels import threads
 from texcore.methods.registry import method_named
 from texcore.model import Model
 from texcore.protocol import TrainingSet
@@ -103,8 +103,8 @@ def test_turned_textures_are_labelled_after_learning_from_narrow_masks_and_small
 
 
 def test_training_gives_the_same_bytes_on_another_number_of_threads(learned, monkeypatch):
-    other = 1 if parallel.thread_count() > 1 else 2
-    monkeypatch.setattr(parallel, "thread_count", lambda: other)
+    other = 1 if threads.thread_count() > 1 else 2
+    monkeypatch.setattr(threads, "thread_count", lambda: other)
     assert pack(segmenting_model(references()).arrays) == pack(learned.arrays)
 
 

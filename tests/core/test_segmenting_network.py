@@ -5,9 +5,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax
 
-from texcore.labelling.mincut import STEPS
-from texcore.learned.segmenter import convolution, descent, mosaics, unet, variation
-from texcore.learned.sources import Sources
+from texcore.heads.pixels import convolution, descent, mosaics, unet, variation
+from texcore.kernels.mincut import STEPS
+from texcore.sampling.sources import Sources
 
 
 def framed(rng, height, width, channels):

@@ -5,12 +5,12 @@ import pytest
 
 from texcore.arrays import pack
 from texcore.errors import InputError
-from texcore.learned.recogniser import dinov2
-from texcore.protocol import Pretrained
+from texcore.features import dinov2
+from texcore.features.weights import Pretrained
 from texcore_worker.weights import fetch, fill
 
 DATA = pack({"layer": np.arange(3.0)})
-PINNED = Pretrained("maker/net", "model.safetensors", hashlib.sha256(DATA).hexdigest())
+PINNED = Pretrained("maker/net", "main", "model.safetensors", hashlib.sha256(DATA).hexdigest())
 
 
 def folder_with(data, folder):
@@ -39,4 +39,4 @@ def test_a_filled_folder_serves_the_default_method(tmp_path):
         fill(tmp_path)
     except InputError as error:
         pytest.skip(str(error))
-    assert fetch(dinov2.PRETRAINED, tmp_path)["embeddings.cls_token"].shape == (1, 1, dinov2.WIDTH)
+    assert fetch(dinov2.Dinov2.pretrained, tmp_path)["embeddings.cls_token"].shape == (1, 1, dinov2.WIDTH)

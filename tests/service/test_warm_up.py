@@ -4,12 +4,12 @@ import sys
 SCRIPT = """
 import importlib, pkgutil
 import texcore, texcore_service.server
-from texcore import kernels
+from texcore.kernels import compiling
 
-warmed = len(kernels._compilers)
+warmed = len(compiling._compilers)
 for module in pkgutil.walk_packages(texcore.__path__, "texcore."):
     importlib.import_module(module.name)
-print(warmed, len(kernels._compilers))
+print(warmed, len(compiling._compilers))
 """
 
 

@@ -3,13 +3,13 @@
 import lzma
 import os
 import struct
-import sys
 import tarfile
 import tempfile
 import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,12 +19,8 @@ from texcore.limits import Limits
 
 DAMAGE: tuple[type[Exception], ...] = (
     OSError, EOFError, ValueError, OverflowError, RuntimeError, IndexError,
-    struct.error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError,
+    struct.error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, ZstdError,
 )  # fmt: skip
-if sys.version_info >= (3, 14):
-    from compression.zstd import ZstdError
-
-    DAMAGE += (ZstdError,)
 CHUNK = 1 << 20
 LINK = "It is a link or a special file, and those are not followed."
 

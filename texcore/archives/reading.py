@@ -14,8 +14,8 @@ from texcore.archives.members import Member, Spool
 from texcore.archives.names import Skipped, fault_of
 from texcore.errors import InputError
 from texcore.images import Image, open_image
+from texcore.kernels.threads import spread
 from texcore.limits import DEFAULT_LIMITS, Limits
-from texcore.parallel import spread
 from texcore.region import Region
 from texcore.regions import Selection, read_annotations, read_mask
 from texcore.stages import Progress, no_progress, portion

@@ -16,10 +16,10 @@ from texcore.images.jpeg import read_jpeg
 from texcore.images.png import read_png
 from texcore.images.pnm import read_pnm
 from texcore.images.raster import Decoded, Raster, choose_bands, look_up
+from texcore.images.selection import Selection
 from texcore.images.tiff import read_tiff
 from texcore.limits import DEFAULT_LIMITS, Limits
 from texcore.region import Box, Region
-from texcore.selection import Selection
 
 TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
 READERS: list[tuple[re.Pattern[bytes], Callable[[bytes, int | None, Limits], Raster]]] = [
@@ -139,7 +139,7 @@ def _reading() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (MemoryError, DecompressionBombError):
+    except MemoryError, DecompressionBombError:
         detail = "The image has too many pixels to decode. Send it in parts or scaled down."
         raise LimitError("max_pixels", detail) from None
     except Exception as error:

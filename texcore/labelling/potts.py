@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from texcore.arrays import Floats, Mask
-from texcore.kernels import kernel
-from texcore.labelling.mincut import STEPS, source_side
+from texcore.kernels.compiling import kernel
+from texcore.kernels.mincut import STEPS, source_side
+from texcore.kernels.threads import spread
 from texcore.labelling.smoothing import SHARPNESS, gaussian_labels
-from texcore.parallel import spread
 from texcore.protocol import PixelLabels
 from texcore.region import Box
 from texcore.stages import Progress, no_progress

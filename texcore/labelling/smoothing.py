@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcore.arrays import Floats, Mask
-from texcore.kernels import inlined, kernel
-from texcore.parallel import spread
+from texcore.kernels.compiling import inlined, kernel
+from texcore.kernels.threads import spread
 from texcore.protocol import PixelLabels
 
 TRUNCATE = 4.0

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from texcore.arrays import Array, Arrays, Floats, Mask
-from texcore.kernels import kernel
+from texcore.kernels.compiling import kernel
 from texcore.methods.boolean_law import LONGEST_RUN, SHAPES, Lengths, fit_on_grid, log_laws, overlap_distances, refine
 from texcore.methods.nearest import NearestReference, plain_region, tiles
 from texcore.params import Params

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtr
 
 from texcore.arrays import Array, Floats
-from texcore.kernels import kernel
+from texcore.kernels.compiling import kernel
 
 Lengths = Literal["rayleigh", "normal"]
 

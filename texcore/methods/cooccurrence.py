@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from texcore.arrays import Array
-from texcore.kernels import kernel
+from texcore.kernels.compiling import kernel
 from texcore.methods.nearest import NearestReference, plain_region
 from texcore.methods.pairs import Distances, GreyLevels, count_pairs
 from texcore.params import Params

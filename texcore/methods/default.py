@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from texcore.learned.recogniser import dinov2
 from texcore.methods import patchnet
 
 METHOD = replace(
@@ -11,5 +10,5 @@ METHOD = replace(
     name="default",
     summary="The patch network joined with DINOv2, weighed for your data and each region's size. The most accurate.",
     fit_part=partial(patchnet.fit_part, pretrained=True),
-    pretrained={"dinov2": dinov2.PRETRAINED},
+    needs_download=True,
 )

@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 
 from texcore.arrays import Arrays, Floats
 from texcore.errors import InputError
+from texcore.kernels.threads import spread, thread_count
 from texcore.labelling.potts import POTTS_MARGIN, potts_labels
 from texcore.labelling.smoothing import gaussian_labels, gaussian_reach
-from texcore.parallel import spread, thread_count
 from texcore.params import Params
 from texcore.protocol import Evidence, Method, PixelLabels, TrainingSet, too_small
 from texcore.references import Reference

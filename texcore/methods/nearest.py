@@ -1,17 +1,17 @@
 """What the methods of García-Sevilla and Petrou (2001) share: a region takes the class of its nearest reference."""
 
 from collections.abc import Iterator, Sequence
-from typing import Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from texcore.arrays import Array, Arrays, Floats
 from texcore.errors import InputError
-from texcore.intensities import check_query
-from texcore.kernels import kernel
-from texcore.parallel import spread
-from texcore.protocol import Evidence, Method, P, TrainingSet, too_small
+from texcore.images.intensities import check_query
+from texcore.kernels.compiling import kernel
+from texcore.kernels.threads import spread
+from texcore.params import Params
+from texcore.protocol import Evidence, Method, TrainingSet, too_small
 from texcore.region import Box, Region
 from texcore.stages import Progress
 
@@ -42,7 +42,7 @@ def tiles(region: Region, height: int, width: int) -> Iterator[Box]:
                 yield box
 
 
-class NearestReference(Generic[P]):
+class NearestReference[P: Params]:
     """A method's `Fitted`. A subclass gives `measure`, and overrides whatever else is not as below.
 
     By default the distance is squared Euclidean, on features standardised over the references.
@@ -121,7 +121,7 @@ def _check_area(region: Region) -> None:
         raise too_small(f"{LEAST_PIXELS} pixels")
 
 
-def _fit(data: TrainingSet[P], parts: Sequence[Arrays], progress: Progress) -> Arrays:
+def _fit[P: Params](data: TrainingSet[P], parts: Sequence[Arrays], progress: Progress) -> Arrays:
     classes = np.concatenate([part["classes"] for part in parts])
     sizes = np.bincount(classes, minlength=len(data.classes))
     if not sizes.all():

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from texcore.arrays import Array, Mask
-from texcore.kernels import inlined, kernel
+from texcore.kernels.compiling import inlined, kernel
 from texcore.methods.nearest import tiles
 from texcore.protocol import too_small
 from texcore.region import Box, Region

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from texcore.arrays import Arrays, nest, under
-from texcore.learned.recogniser.answering import Recogniser
-from texcore.learned.recogniser.fitting import fit_recogniser
-from texcore.learned.segmenter.answering import SegmentParams, load_segmenter
-from texcore.learned.segmenter.fitting import fit_segmenter
+from texcore.heads.pixels.answering import SegmentParams, load_segmenter
+from texcore.heads.pixels.fitting import fit_segmenter
+from texcore.heads.regions.answering import Recogniser
+from texcore.heads.regions.fitting import fit_recogniser
 from texcore.params import Params
-from texcore.protocol import Method, TrainingSet
+from texcore.protocol import Head, Method, TrainingSet
 from texcore.stages import Progress
 
 
@@ -19,9 +19,6 @@ class PatchnetParams(Params):
 
 
 def fit_part(data: TrainingSet[PatchnetParams], part: int, progress: Progress, *, pretrained: bool) -> Arrays:
-    """Part 0 recognises regions. Part 1, if there are classes to tell apart, segments."""
-    if part == 1:
-        return nest("segmenter", fit_segmenter(data, progress)) if data.segments else {}
     return fit_recogniser(data, progress, pretrained=pretrained)
 
 
@@ -36,10 +33,11 @@ METHOD = Method(
     metric="cosine",
     fit=_join,
     load=lambda arrays, params: Recogniser(arrays, turning=params.rotation_invariant),
-    parts=lambda class_count, params: 2 if class_count > 1 else 1,
+    parts=lambda class_count, params: 1,
     fit_part=partial(fit_part, pretrained=False),
     segment_params=SegmentParams,
-    load_segmenter=lambda arrays, params: load_segmenter(under("segmenter", arrays)),
+    load_segmenter=lambda arrays, params: load_segmenter(under("pixels", arrays)),
+    heads={"pixels": Head(lambda data, progress: nest("pixels", fit_segmenter(data, progress)), min_classes=2)},
     colour=True,
     learns_unlabelled=True,
     runs_trials=True,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.kernels import inlined, kernel
+from texcore.kernels.compiling import inlined, kernel
 from texcore.methods.nearest import NearestReference, plain_region, squared_distances, tiles
 from texcore.params import Params
 from texcore.protocol import too_small

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from texcore.errors import InputError, LimitError
+from texcore.images.selection import Selection
 from texcore.limits import Limits
 from texcore.region import Box
-from texcore.selection import Selection
 
 CLIPPED = "The region reaches outside the image, and was clipped to it."
 CROSSINGS_PER_VERTEX = 20

@@ -9,12 +9,12 @@ import numpy as np
 
 from texcore.arrays import Array
 from texcore.images import open_image
+from texcore.images.selection import Selection
 from texcore.region import Box
 from texcore.regions.canvas import CLIPPED, Canvas
 from texcore.regions.polygons import Polygon
 from texcore.regions.shapes import Shape, rectangle
 from texcore.regions.values import expect, invalid, text_of, vertices
-from texcore.selection import Selection
 
 OUTLINED = ("polygon", "rectangle", "oriented_rectangle", "rotation", "quadrilateral")
 WITHOUT_AREA = ("point", "points", "line", "linestrip")

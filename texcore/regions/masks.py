@@ -11,11 +11,11 @@ from texcore.arrays import Array, Mask
 from texcore.errors import InputError
 from texcore.images import Image
 from texcore.images.raster import look_up, strips
+from texcore.images.selection import Selection
 from texcore.region import Box
 from texcore.regions.canvas import Canvas
 from texcore.regions.shapes import Shape
 from texcore.regions.values import listed, text_of
-from texcore.selection import Selection
 
 BACKGROUND_NAMES = {"background", "bg", "none", "void", "unlabeled", "unlabelled", "ignore"}
 VOID, VOID_COLOUR = 255, [224, 224, 192]

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from texcore.arrays import Array
-from texcore.kernels import inlined, kernel
+from texcore.images.selection import Selection
+from texcore.kernels.compiling import inlined, kernel
 from texcore.regions.canvas import CLIPPED, Canvas
-from texcore.selection import Selection
 
 Polygon = Sequence[Array]
 """Rings of (n, 2) float64 vertices, n > 0: the outside, then the holes. A ring need not repeat its first vertex."""

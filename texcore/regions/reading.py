@@ -7,6 +7,7 @@ from typing import Any
 from texcore.errors import InputError
 from texcore.images import open_image
 from texcore.images.image import is_image
+from texcore.images.selection import Selection
 from texcore.limits import DEFAULT_LIMITS, Limits
 from texcore.regions.canvas import CLIPPED, Canvas
 from texcore.regions.documents import read_shapes
@@ -15,7 +16,6 @@ from texcore.regions.masks import read_labels
 from texcore.regions.polygons import fill
 from texcore.regions.shapes import NO_AREA, Annotation, Shape
 from texcore.regions.values import listed, text_of
-from texcore.selection import Selection
 
 NOT_CLASSES = ("__ignore__", "_background_")
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from texcore.arrays import Array
 from texcore.errors import InputError
+from texcore.images.selection import Selection
 from texcore.regions.canvas import Canvas
 from texcore.regions.values import invalid, numbers
-from texcore.selection import Selection
 
 LONGEST_NUMBER = 7
 

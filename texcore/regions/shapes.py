@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from texcore.images.selection import Selection
 from texcore.regions.polygons import Polygon
-from texcore.selection import Selection
 
 NO_AREA = "Points and lines have no area, and were left out."
 
@@ -30,7 +30,7 @@ class Shape:
     """Pixels that are listed, not outlined. They are decoded only if the shape is chosen."""
     name: str | None = None
     """Another word that selects it."""
-    cutouts: Sequence["Shape"] = ()
+    cutouts: Sequence[Shape] = ()
     """Shapes that were drawn over it to make holes."""
 
 

@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from texcore.arrays import Array
 from texcore.errors import InputError
 from texcore.regions.canvas import Canvas
 
-T = TypeVar("T")
 CONTROLS = re.compile(r"[\0-\x1f\x7f]+")
 FARTHEST = 1e9
 
@@ -21,7 +20,7 @@ def invalid(fault: str) -> InputError:
     return InputError("invalid_region", f"The region cannot be read: {fault}.")
 
 
-def expect(value: object, kind: type[T], what: str) -> T:
+def expect[T](value: object, kind: type[T], what: str) -> T:
     if not isinstance(value, kind):
         raise invalid(f"{what} must be {'a list' if kind is list else 'an object' if kind is dict else 'text'}")
     return value
@@ -45,7 +44,7 @@ def listed(names: Iterable[str], most: int = 20) -> str:
 def numbers(values: Iterable[Any], what: str) -> Array:
     try:
         found = np.fromiter(values, float)  # which also takes numbers that a tool has written as text
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise invalid(f"{what} must hold only numbers") from None
     if not (np.abs(found) <= FARTHEST).all():
         raise invalid(f"{what} must hold only numbers of pixels, none beyond ±{FARTHEST:,.0f}")

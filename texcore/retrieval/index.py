@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.parallel import spread, thread_count
+from texcore.kernels.threads import spread, thread_count
 from texcore.region import Box
 from texcore.retrieval.filters import Filter
 from texcore.retrieval.scan import VACANT, leaderboard, rank_products, rank_scores

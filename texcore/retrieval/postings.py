@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from texcore.arrays import Array, Mask
-from texcore.kernels import inlined, kernel
+from texcore.kernels.compiling import inlined, kernel
 
 
 class Strings(NamedTuple):

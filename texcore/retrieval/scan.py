@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.kernels import inlined, kernel
-from texcore.vector_code import aligned_zeros, shuffle
+from texcore.kernels.compiling import inlined, kernel
+from texcore.kernels.vector_code import aligned_zeros, shuffle
 
 WORDS = 32
 """Codes are read this many 16-bit words at a time, which is a cache line."""

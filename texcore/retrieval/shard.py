@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcore.arrays import Array, Floats, Mask
+from texcore.kernels.vector_code import aligned_zeros
 from texcore.retrieval.filters import Filter, terms_of
 from texcore.retrieval.postings import Postings
 from texcore.retrieval.scan import Sketch
-from texcore.vector_code import aligned_zeros
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from texcore.arrays import Floats
 from texcore.errors import InputError
+from texcore.kernels.threads import spread
 from texcore.model import Model
-from texcore.parallel import spread
 from texcore.region import Box, Region
 
 LARGEST_UNTILED = 256

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from texcore.intensities import check_query
+from texcore.images.intensities import check_query
 from texcore.model import Model
 from texcore.params import Params
 from texcore.protocol import too_small

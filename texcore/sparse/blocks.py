@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import distance_transform_edt
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.kernels import kernel
+from texcore.kernels.compiling import kernel
 from texcore.region import Region
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from texcore.arrays import Array, Floats
-from texcore.kernels import kernel
+from texcore.kernels.compiling import kernel
 from texcore.sparse.ormp import Frame
 from texcore.stages import Progress, no_progress
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from texcore.vector_code import LANES, fused, larger, repeated, shuffle
+from texcore.kernels.vector_code import LANES, fused, larger, repeated, shuffle
 
 BATCH = 8
 

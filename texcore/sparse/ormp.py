@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcore.arrays import Array, Floats
-from texcore.parallel import serialise_blas, spread, thread_count
+from texcore.kernels.threads import serialise_blas, spread, thread_count
+from texcore.kernels.vector_code import LANES, aligned_zeros
 from texcore.sparse.pursuit import pursue
-from texcore.vector_code import LANES, aligned_zeros
 
 LEAST_BLOCKS_A_TASK = 1024
 MOST_BLOCKS_A_TASK = 8192

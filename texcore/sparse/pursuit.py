@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from texcore.arrays import Array, Floats
-from texcore.kernels import inlined, kernel
+from texcore.kernels.compiling import inlined, kernel
+from texcore.kernels.vector_code import LANES
 from texcore.sparse.lanes import (
     BATCH,
     counting,
@@ -26,7 +27,6 @@ from texcore.sparse.lanes import (
     store_maxima,
     store_sums,
 )
-from texcore.vector_code import LANES
 
 LEAST_OUTSIDE = np.float32(1e-6)
 """An atom with less squared length than this outside the span is inside it, as far as float32 can tell."""

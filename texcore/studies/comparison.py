@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
+from texcore.features.weights import Weights, default_weights
 from texcore.params import Params
-from texcore.protocol import Weights
 from texcore.references import Reference
 from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
 from texcore.studies.cross_validation import CrossValidation
@@ -18,7 +19,7 @@ from texcore.studies.irregular import Irregular
 from texcore.studies.mosaics import Mosaics
 from texcore.studies.samples import sample_stage
 from texcore.studies.study import Study
-from texcore.training import check_classes, no_weights
+from texcore.training import check_classes
 
 _STUDIES: dict[str, type[Study[Any]]] = {
     "cross-validation": CrossValidation,
@@ -36,7 +37,8 @@ class Comparison:
     """None for a quick choice that needs no download."""
     references: Sequence[Reference]
     seed: int = 0
-    weights: Weights = no_weights
+    weights: Weights = default_weights
+    cache: FeatureCache = NO_CACHE
 
     def check(self) -> None:
         """Refuse what cannot run, saying what is missing. No reference is loaded."""
@@ -59,7 +61,9 @@ class Comparison:
             )
         kind = _STUDIES[self.protocol]
         settings = expand(kind.default_methods if self.methods is None else self.methods, segmenting=kind.segments)
-        study = kind(kind.params_type.parse(self.params), settings, self.references, self.seed, self.weights)
+        study = kind(
+            kind.params_type.parse(self.params), settings, self.references, self.seed, self.weights, self.cache
+        )
         if len(study.classes) < 2:
             raise InputError(
                 "too_few_classes",

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from texcore.arrays import Array, pack, unpack
-from texcore.parallel import spread
+from texcore.kernels.threads import spread
 from texcore.params import Params
-from texcore.random_regions import random_regions
+from texcore.sampling.random_regions import random_regions
 from texcore.stages import Progress, portion
 from texcore.studies.findings import Json, percent, recommend, refusal_notes
 from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts

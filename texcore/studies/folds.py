@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from texcore.errors import InputError
-from texcore.holdout import LEAST_SIDE
 from texcore.references import Reference
 from texcore.region import Box, Region
+from texcore.sampling.holdout import LEAST_SIDE
 from texcore.studies.samples import Cut, Sample
 
 MOST_IMAGES = 4000

@@ -12,8 +12,8 @@ from pydantic import Field
 
 from texcore.arrays import Array, Mask, pack, unpack
 from texcore.errors import InputError
+from texcore.kernels.threads import spread
 from texcore.model import Model
-from texcore.parallel import spread
 from texcore.params import Params
 from texcore.references import Reference
 from texcore.region import Box, Region

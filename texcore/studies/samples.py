@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from texcore.arrays import json_array, json_value, pack, unpack
-from texcore.parallel import spread
+from texcore.kernels.threads import spread
 from texcore.region import Region
 from texcore.stages import Outputs, Progress, Stage
 

@@ -3,25 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar
 
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
+from texcore.features.weights import Weights
 from texcore.model import Model
-from texcore.protocol import P, Weights
+from texcore.params import Params
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.stages import Outputs, Progress, Stage, run_stages
 from texcore.studies.findings import Json
 from texcore.studies.grids import Candidate, Setting
 from texcore.studies.samples import Cut, Sample, samples_of
-from texcore.training import Training
+from texcore.training import Training, fit_head
 
 CLASSICAL_METHODS = ("wavelet", "cooccurrence", "sumdiff-features", "boolean", "sumdiff")
 REFUSED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Study(Generic[P]):
+class Study[P: Params]:
     """One protocol on one database. A subclass plans its cuts, runs its trials and sums them up."""
 
     params_type: ClassVar[type[Any]]
@@ -33,6 +35,7 @@ class Study(Generic[P]):
     references: Sequence[Reference]
     seed: int
     weights: Weights
+    cache: FeatureCache = NO_CACHE
 
     def cuts(self) -> list[Cut]:
         """Planned without loading anything. Raises if the database cannot support the protocol."""
@@ -85,9 +88,12 @@ class Study(Generic[P]):
             self.seed,
             self.weights,
             calibrate=False,
-            segments=self.segments,
+            cache=self.cache,
         )
-        return Model.from_bytes(run_stages(training.stages(), progress))
+        model = Model.from_bytes(run_stages(training.stages(), progress))
+        if self.segments and "pixels" in model.missing_heads:
+            return model.with_head(fit_head(model, "pixels", references, self.weights, self.cache, progress))
+        return model
 
     def answer(self, model: Model, region: Region) -> int:
         """The likeliest class, however unfamiliar the region, or `REFUSED`."""

@@ -26,7 +26,7 @@ broker = Broker(Settings().broker_url or "")
 
 
 @functools.cache
-def _runner() -> "Runner":
+def _runner() -> Runner:
     from texcore_worker.runner import Runner  # only the pool's processes need the methods
 
     return Runner(os.environ[NAME_VARIABLE], broker.wake)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from cachetools import LRUCache
 
+from texcore.features.weights import fetch
 from texcore.training import Training
 from texcore_service.store import Store, snapshot
 from texcore_service.store.cache import ModelCache
-from texcore_worker.weights import fetch
 
 IDLE_SECONDS = 10
 """Longer than most waits for another worker to end a stage."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import structlog
 
 from texcore.errors import InputError
-from texcore.parallel import serialise_blas
+from texcore.kernels.threads import serialise_blas
 from texcore_service.errors import problem, problem_of
 from texcore_service.logs import configure_logs
 from texcore_service.replies import Problem

@@ -6,7 +6,6 @@ to the stated limits, so they read their own bodies and `openapi.documented` des
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TypeVar
 
 from fastapi import Request
 from pydantic import ValidationError
@@ -21,11 +20,10 @@ from texcore_service.api.problems import invalid_request
 from texcore_service.errors import RefusedError
 from texcore_service.settings import Settings
 
-B = TypeVar("B", bound=Body)
-T = TypeVar("T")
 
-
-async def with_body(request: Request, model: type[B], work: Callable[[B], T], *, limit: str = "max_request_bytes") -> T:
+async def with_body[B: Body, T](
+    request: Request, model: type[B], work: Callable[[B], T], *, limit: str = "max_request_bytes"
+) -> T:
     """Receive the body, then check it and call `work` on the compute pool. `limit` names the setting that caps it."""
     context = context_of(request)
     if request.scope["query_string"]:
@@ -67,7 +65,7 @@ def _capped(request: Request, settings: Settings, limit: str) -> Request:
     return Request(request.scope, receive)
 
 
-def _checked(body: bytes | Form, model: type[B], settings: Settings) -> B:
+def _checked[B: Body](body: bytes | Form, model: type[B], settings: Settings) -> B:
     values = parse_json(body, "request body", settings) if isinstance(body, bytes) else _fields(body, model, settings)
     try:
         return model.model_validate(values)

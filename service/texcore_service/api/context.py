@@ -4,16 +4,15 @@ import asyncio
 import contextvars
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Request
 from prometheus_client import CollectorRegistry
 
-from texcore.parallel import thread_count
+from texcore.kernels.threads import thread_count
 from texcore_service.errors import RefusedError
 from texcore_service.runtime import Runtime
 
-T = TypeVar("T")
 LEAST_THREADS = 4
 """Even on few cores, so that one slow request does not hold up the quick ones."""
 
@@ -25,7 +24,7 @@ class Context:
         self.computing = 0
         self._pool = ThreadPoolExecutor(max(LEAST_THREADS, thread_count()), "request")
 
-    async def compute(self, work: Callable[[], T]) -> T:
+    async def compute[T](self, work: Callable[[], T]) -> T:
         if self.computing >= self.settings.max_queries:
             raise RefusedError(503, "overloaded", "The service has all the work that it can hold. Try again shortly.")
         self.computing += 1

@@ -38,7 +38,7 @@ class SentFile:
     def text(self, what: str, settings: Settings) -> str:
         try:
             return self.read(what, settings, "max_json_bytes").decode(self.charset or "utf-8")
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             raise InputError("invalid_text", f"The {what} cannot be read as text. Send it in UTF-8.") from None
 
     def read(self, what: str, settings: Settings, limit: str = "max_file_bytes") -> bytes:
@@ -48,7 +48,7 @@ class SentFile:
         return self.file.read()
 
     @classmethod
-    def validate(cls, value: object) -> "SentFile":
+    def validate(cls, value: object) -> SentFile:
         if isinstance(value, SentFile):
             return value
         try:

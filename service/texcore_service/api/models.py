@@ -75,7 +75,7 @@ def list_methods() -> list[MethodInfo]:
             summary=method.summary,
             default=name == DEFAULT_METHOD,
             needs_labels=not method.learns_unlabelled,
-            needs_download=bool(method.pretrained),
+            needs_download=method.needs_download,
             params=method.params.model_json_schema(),
             segment_params=method.segment_params.model_json_schema() if method.segment_params else None,
         )

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
 from texcore.errors import InputError
-from texcore.parallel import spread
+from texcore.kernels.threads import spread
 from texcore.regions import Selection, read_region
 from texcore.retrieval.filters import Filter
 from texcore_service.api.bodies import with_body

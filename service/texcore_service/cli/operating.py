@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from texcore_service.settings import Settings
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     serve = commands.add_parser("serve", help="run the service")
     serve.add_argument("--host", default="127.0.0.1", help="anything but loopback needs a key (default: %(default)s)")
     serve.add_argument("--port", type=int, default=8000, help="default: %(default)s")
@@ -27,7 +27,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
         command.add_argument("--data-dir", type=Path, help="default: TEXCORE_DATA_DIR, or ./texcore-data")
 
 
-def _settings(data_dir: Path | None = None) -> "Settings":
+def _settings(data_dir: Path | None = None) -> Settings:
     from pydantic import ValidationError
 
     from texcore_service.settings import Settings

@@ -11,7 +11,7 @@ SETTINGS = "TEXCORE_URL says where it is (default: http://127.0.0.1:8000), and T
 SEGMENT_FORMATS = ("overlay", "png", "confidence", "geojson", "coco", "json")
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     def command(name: str, summary: str, more: str = "") -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}. {more}"
         parser = commands.add_parser(

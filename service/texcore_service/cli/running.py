@@ -63,7 +63,7 @@ def _call(arguments: argparse.Namespace) -> int:
     return ending
 
 
-def _reworded(error: "ServiceError", client: "Client") -> str:
+def _reworded(error: ServiceError, client: Client) -> str:
     """The service's remedies name routes and headers, where these name commands."""
     cause = "".join(error.detail.rpartition("'. ")[:2])
     match error.code:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 30
 
 
-def added(outcome: "Added") -> None:
+def added(outcome: Added) -> None:
     for skipped in outcome.skipped[:MOST_LISTED]:
         warn(f"Skipped {skipped.name}: {skipped.reason}")
     if len(outcome.skipped) > MOST_LISTED:

@@ -43,7 +43,7 @@ class Added(Reply):
 
 
 def add(
-    client: "Client",
+    client: Client,
     database: str,
     path: str | os.PathLike[str],
     label: str | None,
@@ -93,7 +93,7 @@ class _Held:
 
 
 class _Sender:
-    def __init__(self, client: "Client", added: Added, in_classes: bool, progress: Callable[[float], object]) -> None:
+    def __init__(self, client: Client, added: Added, in_classes: bool, progress: Callable[[float], object]) -> None:
         self._client, self._added, self._in_classes, self._progress = client, added, in_classes, progress
         self._held = _Held(client.images(added.database.name))
         self._done = self._total = 0

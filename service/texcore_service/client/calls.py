@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 from urllib.parse import quote
 
 import httpx
@@ -18,7 +18,6 @@ from texcore_service.replies import Job, JobKind, JobState, ModelVersion, Reply,
 if TYPE_CHECKING:
     from texcore_service.client.adding import Added
 
-R = TypeVar("R", bound=Reply)
 Values = Mapping[str, Any]
 OnProgress = Callable[[Job], object]
 """Called with a job when it is accepted, about twice a second while it runs, and when it ends."""
@@ -57,10 +56,10 @@ class Client:
     def classify(
         self,
         model: str,
-        image: "ImageSource | None" = None,
+        image: ImageSource | None = None,
         region: object = None,
         *,
-        mask: "ImageSource | None" = None,
+        mask: ImageSource | None = None,
         top_k: int | None = None,
         filter: Values | None = None,
         params: Values | None = None,
@@ -72,10 +71,10 @@ class Client:
     def classify_regions(
         self,
         model: str,
-        image: "ImageSource | None" = None,
+        image: ImageSource | None = None,
         regions: object = None,
         *,
-        annotations: "ImageSource | None" = None,
+        annotations: ImageSource | None = None,
         **fields: object,
     ) -> replies.Classifications:
         """A list of regions, or all those of an annotation file. `fields` also takes the options of `classify`."""
@@ -83,7 +82,7 @@ class Client:
         return self._read(replies.Classifications, self._post("/classify-regions", model=model, image=image, **fields))
 
     def describe(
-        self, model: str, image: "ImageSource | None" = None, region: object = None, **fields: object
+        self, model: str, image: ImageSource | None = None, region: object = None, **fields: object
     ) -> replies.Description:
         return self._read(
             replies.Description, self._post("/describe", model=model, image=image, region=region, **fields)
@@ -93,7 +92,7 @@ class Client:
     def segment(
         self,
         model: str,
-        image: "ImageSource | None" = None,
+        image: ImageSource | None = None,
         region: object = None,
         *,
         format: Literal["json"] = "json",
@@ -105,7 +104,7 @@ class Client:
     def segment(
         self,
         model: str,
-        image: "ImageSource | None" = None,
+        image: ImageSource | None = None,
         region: object = None,
         *,
         format: FileFormat,
@@ -116,7 +115,7 @@ class Client:
     def segment(
         self,
         model: str,
-        image: "ImageSource | None" = None,
+        image: ImageSource | None = None,
         region: object = None,
         *,
         format: str = "json",
@@ -163,7 +162,7 @@ class Client:
         *,
         id: str | None = None,
         region: object = None,
-        mask: "ImageSource | None" = None,
+        mask: ImageSource | None = None,
         metadata: Values | None = None,
         **fields: object,
     ) -> replies.Upload:
@@ -185,7 +184,7 @@ class Client:
         label: str | None = None,
         *,
         progress: Callable[[float], object] = lambda share: None,
-    ) -> "Added":
+    ) -> Added:
         """Send what is missing or changed of a folder, an archive or one image. Creates the database if need be.
 
         `label` overrides the class folders, and "" leaves the images unlabelled. `progress` is given 0 to 1.
@@ -312,10 +311,10 @@ class Client:
     def delete_job(self, id: str) -> None:
         self._delete(f"/jobs/{_name(id)}")
 
-    def _get(self, reply: type[R], path: str, **query: Any) -> R:
+    def _get[R: Reply](self, reply: type[R], path: str, **query: Any) -> R:
         return self._read(reply, self._connection.send("GET", path, params=_given(query)))
 
-    def _list(self, pages: type[replies.Page[R]], path: str, **query: object) -> Iterator[R]:
+    def _list[R: Reply](self, pages: type[replies.Page[R]], path: str, **query: object) -> Iterator[R]:
         cursor = None
         while True:
             page = self._get(pages, path, limit=PAGE_SIZE, cursor=cursor, **query)
@@ -337,7 +336,7 @@ class Client:
         """A second attempt could delete what someone has since made under that name."""
         self._connection.send("DELETE", path, repeatable=False)
 
-    def _read(self, reply: type[R], response: httpx.Response) -> R:
+    def _read[R: Reply](self, reply: type[R], response: httpx.Response) -> R:
         try:
             return reply.model_validate_json(response.content)
         except ValidationError as error:

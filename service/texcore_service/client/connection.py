@@ -44,7 +44,7 @@ class JobError(ServiceError):
     job: Job
 
     @classmethod
-    def of(cls, job: Job) -> "JobError":
+    def of(cls, job: Job) -> JobError:
         fault = job.error or Problem(title="", status=409, code="cancelled", detail=f"Job {job.id} was cancelled.")
         error = cls(fault.code, fault.detail, fault.status)
         error.job = job

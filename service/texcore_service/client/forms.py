@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-File: TypeAlias = "str | os.PathLike[str] | bytes | IO[bytes]"
-ImageSource: TypeAlias = "File | NDArray[Any]"
+type File = "str | os.PathLike[str] | bytes | IO[bytes]"
+type ImageSource = "File | NDArray[Any]"
 Part = tuple[str | None, bytes | IO[bytes]]
 
 FILE_FIELDS = frozenset({"image", "mask", "annotations", "archive", "file"})
@@ -66,7 +66,7 @@ def _file(name: str, value: Any, files: ExitStack) -> Part:
     raise TypeError(f"{name} takes a path, bytes, a binary file or a NumPy array, not {type(value).__name__}")
 
 
-def _tiff(array: "NDArray[Any]") -> bytes:
+def _tiff(array: NDArray[Any]) -> bytes:
     """TIFF holds every depth exactly. Two bands are grey and alpha, three RGB, and four RGBA."""
     import numpy as np
     import tifffile

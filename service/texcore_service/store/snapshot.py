@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 from cachetools import LRUCache, cached
 
 from texcore.images import Image, open_image
-from texcore.references import Reference
-from texcore.region import Region
+from texcore.references import Placement, Reference
+from texcore.region import Box, Region
 from texcore.regions import Selection
 from texcore_service.replies import ClassCount, TrainingData
 from texcore_service.store import Store
@@ -81,6 +82,13 @@ class Loader:
             Selection.from_bytes(base64.b64decode(item.selection)) if item.selection else None
         )
 
+    def _shape(self, item: Item) -> tuple[int, int]:
+        image = self._open(item)
+        return image.height, image.width
+
+    def _window(self, item: Item, box: Box) -> Region:
+        return self._open(item).region(Selection(box, np.ones((box.height, box.width), bool)))
+
     def references(self, items: list[Item]) -> list[Reference]:
         return [
             Reference(
@@ -90,6 +98,12 @@ class Loader:
                 item.pixels,
                 partial(self.region, item),
                 item.metadata,
+                Placement(
+                    f"{item.sha256}{json.dumps(item.layer, sort_keys=True)}",
+                    partial(self._shape, item),
+                    Box(*item.bbox),
+                    partial(self._window, item),
+                ),
             )
             for item in items
         ]

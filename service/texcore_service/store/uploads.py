@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from texcore.errors import InputError
 from texcore.images import Image
-from texcore.parallel import spread
+from texcore.kernels.threads import spread
 from texcore.region import Region
 from texcore.regions import Selection
 from texcore.retrieval.tiles import describe_tiles

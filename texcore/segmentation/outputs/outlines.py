@@ -12,7 +12,7 @@ import numpy as np
 
 from texcore.arrays import Array
 from texcore.errors import LimitError
-from texcore.kernels import inlined, kernel
+from texcore.kernels.compiling import inlined, kernel
 from texcore.segmentation.outputs.classes import class_colour
 from texcore.segmentation.result import Segmentation
 

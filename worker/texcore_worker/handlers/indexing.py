@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from texcore.parallel import spread
+from texcore.kernels.threads import spread
 from texcore.retrieval.tiles import describe_tiles
 from texcore.stages import Outputs, Progress, Stage
 from texcore_service.store import databases, descriptors, snapshot, versions

@@ -1,0 +1,1 @@
+"""Feature extractors: masked images in, feature maps out."""

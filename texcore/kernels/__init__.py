@@ -1,0 +1,1 @@
+"""Compiled code that several parts share, and the threads that run it."""

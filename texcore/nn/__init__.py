@@ -1,0 +1,1 @@
+"""Training small networks: operations with their gradients, the optimiser and augmentation."""

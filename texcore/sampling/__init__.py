@@ -1,0 +1,1 @@
+"""Drawing training and validation data from the references."""
