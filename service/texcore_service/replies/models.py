@@ -1,0 +1,58 @@
+"""Methods and model versions."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from texcore_service.replies.base import ClassCount, Reply
+
+
+class TrainingData(Reply):
+    database: str
+    image_count: int
+    classes: list[ClassCount]
+    sha256: str
+    """Covers every reference's id, label, file and region."""
+
+
+class ModelVersion(Reply):
+    model: str = Field(examples=["fabrics@1"])
+    name: str
+    version: int
+    database: str | None
+    """Where matches come from; null once that database is deleted."""
+    method: str
+    params: dict[str, Any]
+    seed: int
+    classes: list[str]
+    calibrated: bool
+    colour: bool
+    window: tuple[float, float]
+    """The intensities that the model reads as 0 and 1."""
+    metric: str
+    can_segment: bool
+    trained_on: TrainingData | None
+    """Null for an imported model."""
+    sha256: str
+    """Of the exported file."""
+    bytes: int
+    created_at: datetime
+
+
+class SeenReference(Reply):
+    id: str
+    label: str | None
+    sha256: str
+
+
+class MethodInfo(Reply):
+    name: str
+    summary: str
+    default: bool
+    needs_labels: bool
+    needs_download: bool
+    params: dict[str, Any]
+    """JSON Schema of `params` at training."""
+    segment_params: dict[str, Any] | None
+    """JSON Schema of `params` at segmentation; null if the method cannot segment."""
