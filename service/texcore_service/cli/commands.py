@@ -13,7 +13,7 @@ from typing import Any
 from texcore_service.cli import views
 from texcore_service.cli.terminal import print_json, progress_bar, say, warn
 from texcore_service.client import Client, ServiceError
-from texcore_service.client.calls import OnProgress
+from texcore_service.client.jobs import OnProgress
 from texcore_service.replies import Job, Reply
 
 FORMAT_OF_ENDING = {".png": "overlay", ".geojson": "geojson", ".json": "json"}

@@ -23,7 +23,7 @@ from texcore_service.replies import Database, Job, Reply, StoredImage
 from texcore_service.settings import Settings
 
 if TYPE_CHECKING:
-    from texcore_service.client.calls import Client
+    from texcore_service.client.client import Client
 
 BATCH_PICTURES = 256
 BATCH_BYTES = 16 << 20

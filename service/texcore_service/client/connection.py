@@ -11,14 +11,14 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
+from texcore_service.client.proxies import proxy_for
 from texcore_service.replies import Job, Problem
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 CONNECT_SECONDS = 10
 FIRST_PAUSE_SECONDS = 0.1
-LONGEST_PAUSE_SECONDS = 5
-PASSING_STATUSES = (429, 502, 503, 504)
+MAX_PAUSE_SECONDS = 5
+TRANSIENT_STATUSES = (429, 502, 503, 504)
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 CUT_OFF = (httpx.NetworkError, httpx.RemoteProtocolError)
 
@@ -63,9 +63,7 @@ class Connection:
             base_url=address,
             headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
             timeout=httpx.Timeout(timeout, connect=CONNECT_SECONDS),
-            # Loading the certificates takes longer than a query, and a proxy cannot reach this machine's loopback.
-            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            trust_env=address.scheme == "https" or address.host not in LOOPBACK_HOSTS,
+            transport=_transport(address),
         )
 
     def close(self) -> None:
@@ -91,28 +89,28 @@ class Connection:
                 self._has_answered = True
                 if response.is_success:
                     return response
-                error, least = self._refusal(response), _retry_after(response)
+                error, delay = self._refusal(response), _retry_after(response)
                 unheard = response.status_code == 429 or error.code == "overloaded"
-                again = unheard or (repeatable and response.status_code in PASSING_STATUSES)
+                again = unheard or (repeatable and response.status_code in TRANSIENT_STATUSES)
             except httpx.TransportError as fault:
-                error, least = self._unreachable(fault), 0.0
+                error, delay = self._unreachable(fault), 0.0
                 # A service that has never answered is more likely absent than restarting.
                 again = self._has_answered and isinstance(fault, NEVER_SENT + CUT_OFF if repeatable else NEVER_SENT)
             deadline = deadline or time.monotonic() + self._retry_seconds
-            wait = least + pause * random.uniform(0.5, 1)
+            wait = delay + pause * random.uniform(0.5, 1)
             if not again or time.monotonic() + wait > deadline:
                 raise error
             time.sleep(wait)
-            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+            pause = min(2 * pause, MAX_PAUSE_SECONDS)
 
     def _refusal(self, response: httpx.Response) -> ServiceError:
         try:
             problem = Problem.model_validate_json(response.read())
         except ValidationError:
-            return self.stranger(response)
+            return self.unexpected(response)
         return ServiceError(problem.code, problem.detail, problem.status)
 
-    def stranger(self, response: httpx.Response) -> ServiceError:
+    def unexpected(self, response: httpx.Response) -> ServiceError:
         """For a reply that is not the service's own."""
         detail = (
             f"{self.url} answered {response.status_code} {response.reason_phrase}, but not as texcore does. "
@@ -138,6 +136,19 @@ def _address(url: str) -> httpx.URL:
     except httpx.InvalidURL:
         pass
     raise ServiceError("invalid_url", f"{url!r} is not a URL like {DEFAULT_URL}. Check TEXCORE_URL.")
+
+
+def _transport(address: httpx.URL) -> httpx.HTTPTransport:
+    # Loading the certificates takes longer than a query.
+    verify = address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx.HTTPTransport(verify=verify, proxy=proxy_for(address))
+    except (ValueError, ImportError, httpx.InvalidURL) as error:
+        detail = (
+            f"The proxy in {address.scheme.upper()}_PROXY or ALL_PROXY cannot be used: its URL is not HTTP, and SOCKS "
+            f"needs `pip install httpx[socks]`. To go without it, add {address.host} to NO_PROXY."
+        )
+        raise ServiceError("invalid_proxy", detail) from error
 
 
 def _retry_after(response: httpx.Response) -> float:
