@@ -7,6 +7,7 @@ import structlog
 
 from texcore_service.child import Child
 from texcore_service.chores import Chores
+from texcore_service.heads import Heads
 from texcore_service.settings import Settings
 from texcore_service.store import Store, jobs
 from texcore_service.store.cache import ModelCache
@@ -37,6 +38,7 @@ class Runtime:
             self._workers.wake(0)  # a URL that can never work fails now, and not after a job's row has been committed
         else:
             self._workers = Child(self.store)
+        self.heads = Heads(self.store, self.models, self._workers.wake)
         Chores(self.store, self._workers.wake).start(self.closing)
 
     def submit(self, order: jobs.Order, idempotency_key: str | None = None) -> Row:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from texcore.limits import Limits
@@ -16,6 +16,10 @@ class Settings(BaseSettings, Limits):
     storage_url: str | None = None
     broker_url: str | None = None
     weights_dir: Path | None = None
+    feature_cache_dir: Path | None = None
+    """By default, `features` in the data folder."""
+    feature_cache_bytes: NonNegativeInt = 2 << 30
+    """0 keeps none."""
 
     api_key: SecretStr | None = None
     read_key: SecretStr | None = None

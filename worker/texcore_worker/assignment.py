@@ -9,6 +9,7 @@ from typing import Any, Self, overload
 
 import sqlalchemy as sa
 
+from texcore.model import Model
 from texcore.stages import Stage
 from texcore_service.store import OUTAGES, Store, jobs, snapshot, tasks
 from texcore_service.store.sql import Now, Row
@@ -60,6 +61,10 @@ class Assignment:
             jobs.lock(connection, self.job.key)
             self._renew(connection)
             yield connection
+
+    def model_with(self, version_key: int, *heads: str) -> Model:
+        """While a head is being fitted, the task goes back to the queue."""
+        return self.resources.heads.model(version_key, *heads, since=self.job.created_at)
 
     def outputs(self, stage: str) -> Sequence[bytes]:
         return _Fetched(self.store, self.output_blobs(stage))

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 from cachetools import LRUCache
 
+from texcore.features.cache import FeatureCache
 from texcore.features.weights import fetch
 from texcore.training import Training
+from texcore_service.heads import Heads
 from texcore_service.store import Store, snapshot
 from texcore_service.store.cache import ModelCache
 
@@ -19,6 +21,10 @@ IDLE_SECONDS = 10
 class Resources:
     def __init__(self, store: Store) -> None:
         self.store = store
+        settings = store.settings
+        self.features = FeatureCache(
+            settings.feature_cache_dir or settings.data_dir / "features", settings.feature_cache_bytes
+        )
         self._idle: threading.Timer | None = None
         self._forget()
 
@@ -37,6 +43,7 @@ class Resources:
     def _forget(self) -> None:
         store = self.store
         self.models = ModelCache(store)
+        self.heads = Heads(store, self.models)
         self.loader = snapshot.Loader(store)
         self.weights = functools.cache(functools.partial(fetch, folder=store.settings.weights_dir))
         self.trainings: LRUCache[str, Training] = LRUCache(2)

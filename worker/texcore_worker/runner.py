@@ -12,13 +12,15 @@ from texcore_service.logs import configure_logs
 from texcore_service.replies import Problem
 from texcore_service.settings import Settings
 from texcore_service.store import OUTAGES, Store, jobs, log_outage, tasks
+from texcore_service.store.heads import HeadPendingError
 from texcore_service.store.sql import Now
 from texcore_service.store.tasks import LeaseLostError
 from texcore_worker.assignment import HEARTBEAT_SECONDS, Assignment
 from texcore_worker.handlers import PLANNERS
 from texcore_worker.resources import Resources
 
-LONGEST_BACK_OFF_SECONDS = 10
+MAX_BACK_OFF_SECONDS = 10
+HEAD_POLL_SECONDS = 1
 
 log = structlog.get_logger()
 
@@ -59,9 +61,12 @@ class Runner:
             raise
         except InputError as error:
             _fail(assignment, problem_of(error))
+        except HeadPendingError as pending:
+            log.info("task waits for a head", head_job_id=pending.job_id)
+            _put_off(assignment, HEAD_POLL_SECONDS)
         except OUTAGES as error:
             log_outage(error)
-            _put_off(assignment)
+            _put_off(assignment, min(assignment.task.attempt**2 / 4, MAX_BACK_OFF_SECONDS))
         except MemoryError:
             _fail(assignment, problem(500, "out_of_memory", "The worker ran out of memory. Give it more."))
         except Exception:
@@ -96,14 +101,12 @@ def _run(assignment: Assignment) -> int:
     return queued
 
 
-def _put_off(assignment: Assignment) -> None:
+def _put_off(assignment: Assignment, pause: float) -> None:
     """Queue the task again as soon as the database allows. A lease left to run out would count as a death."""
-    task = assignment.task
-    pause = min(task.attempt**2 / 4, LONGEST_BACK_OFF_SECONDS)
     while True:
         try:
             with assignment.transaction() as connection:
-                tasks.update_held(connection, task, state="queued", due_at=Now() + pause)
+                tasks.update_held(connection, assignment.task, state="queued", due_at=Now() + pause)
             return
         except OUTAGES:
             time.sleep(HEARTBEAT_SECONDS)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import secrets
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,15 @@ OPEN_PATHS = frozenset({"/", "/docs", "/openapi.json", "/health/live", "/health/
 OPEN_PREFIX = "/static/"
 QUERY_PATHS = frozenset({"/classify-region", "/classify-regions", "/describe", "/segment", "/preview"})
 """Posted to, but open to a read-only key."""
+
+
+_read_only: ContextVar[bool] = ContextVar("read_only", default=False)
+
+
+def require_write(reason: str) -> None:
+    """For a query that would store something. `reason` says what, and how to do without."""
+    if _read_only.get():
+        raise RefusedError(403, "read_only_key", f"This key can only read and query. {reason}")
 
 
 def is_loopback(host: str) -> bool:
@@ -63,8 +73,9 @@ class Keys:
                 "The key is missing or wrong. Send it as `Authorization: Bearer KEY`; "
                 "`texcore key`, run where the service runs, prints it.",
             )
-        if writes and not may_write:
-            raise RefusedError(403, "read_only_key", "This key can only read and query. Use the read-write key.")
+        _read_only.set(not may_write)
+        if writes:
+            require_write("Use the read-write key.")
 
 
 def _check_local(headers: Headers) -> None:

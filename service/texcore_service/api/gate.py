@@ -14,7 +14,7 @@ from texcore_service.api.problems import respond
 from texcore_service.errors import RefusedError, problem, problem_of
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
-KNOWN_METHODS = frozenset({"GET", "HEAD", "POST", "DELETE"})
+KNOWN_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
 SAFE_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),

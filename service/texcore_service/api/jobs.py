@@ -1,11 +1,8 @@
 """Following, cancelling and deleting jobs."""
 
-import asyncio
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from texcore_service.api.context import Context, Service
@@ -17,7 +14,6 @@ from texcore_service.store import jobs, tables
 from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["jobs"])
-LONGEST_POLL_SECONDS = 0.1
 
 
 class JobFilter(Paging):
@@ -35,13 +31,8 @@ def accepted(job: Row) -> Response:
     return Response(Job.model_validate(job).model_dump_json(), 202, {"Location": f"/jobs/{job.id}"}, "application/json")
 
 
-def read(context: Context, id: str) -> Row:
-    with context.store.read() as connection:
-        return jobs.get(connection, id)
-
-
 def succeeded(context: Context, id: str, kind: JobKind) -> Row:
-    job = read(context, id)
+    job = context.job(id)
     if (job.kind, job.state) != (kind, "succeeded"):
         detail = f"This needs a {kind} job that has succeeded. Job {id} is of kind {job.kind}, and is {job.state}."
         raise RefusedError(409, "no_such_result", detail)
@@ -60,14 +51,7 @@ def list_jobs(context: Service, query: Annotated[JobFilter, Query()]) -> Page[Jo
 @router.get("/jobs/{id}")
 async def get_job(context: Service, id: JobId, query: Annotated[Waiting, Query()]) -> Job:
     """Returns early when the job ends."""
-    deadline, pause = time.monotonic() + query.wait, 0.005
-    while True:
-        job = await run_in_threadpool(read, context, id)
-        left = deadline - time.monotonic()
-        if job.state not in jobs.ACTIVE or left <= 0 or context.runtime.closing.is_set():
-            return Job.model_validate(job)
-        await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.3, LONGEST_POLL_SECONDS)
+    return Job.model_validate(await context.wait_for(id, query.wait))
 
 
 @router.post("/jobs/{id}/cancel")
@@ -75,7 +59,7 @@ def cancel_job(context: Service, id: JobId) -> Job:
     """A job that has ended is left as it is. Images that an archive has already added stay."""
     with context.store.write() as connection:
         jobs.end(connection, jobs.get(connection, id).key, "cancelled")
-    return Job.model_validate(read(context, id))
+    return Job.model_validate(context.job(id))
 
 
 @router.delete("/jobs/{id}", status_code=204)

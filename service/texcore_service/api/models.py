@@ -1,7 +1,7 @@
 """Training, listing, exporting and importing models."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -13,6 +13,7 @@ from texcore.images import preview
 from texcore.methods import ftcm
 from texcore.methods.registry import DEFAULT_METHOD, METHODS, method_named
 from texcore.model import Model
+from texcore.protocol import Method
 from texcore.region import Region
 from texcore.sparse.atoms_picture import atoms_picture
 from texcore.training import check_classes
@@ -25,12 +26,15 @@ from texcore_service.api.paging import Paging
 from texcore_service.errors import RefusedError
 from texcore_service.replies import Job, MethodInfo, ModelVersion, Page, SeenReference, Vector
 from texcore_service.search import catch_up
-from texcore_service.store import databases, descriptors, jobs, snapshot, tables, versions
+from texcore_service.store import databases, descriptors, heads, jobs, snapshot, tables, versions
 from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["models"])
 LINES = "application/x-ndjson"
 BYTES = "application/octet-stream"
+
+
+HeadName = Annotated[str, WithJsonSchema({"enum": sorted({name for m in METHODS.values() for name in m.heads})})]
 
 
 class NewModel(Body):
@@ -40,6 +44,8 @@ class NewModel(Body):
     method: Annotated[str, WithJsonSchema({"enum": list(METHODS)})] | None = None
     params: Annotated[dict[str, Any], one_of_params(method.params for method in METHODS.values())] | None = None
     seed: Seed = 0
+    heads: tuple[HeadName, ...] = ()
+    """Fit these now, and not when they are first needed."""
 
 
 class ImportedModel(Body):
@@ -53,6 +59,11 @@ class ImportedModel(Body):
 class ModelFilter(Paging):
     name: Name | None = None
     database: Name | None = None
+
+
+class ExportOptions(Body):
+    fit_heads: bool = True
+    """Fit the missing heads first, so that the file can answer everything."""
 
 
 class AtomsOf(Body):
@@ -97,9 +108,21 @@ async def train_model(context: Service, request: Request, idempotency_key: Idemp
             raise InputError("no_references", f"The database {database.name!r} is empty. Add images first.")
         check_classes(method, len(counts.keys() - {None}), context.settings)
         asked = {"database": database.name, "method": method.name, "params": params, "seed": body.seed}
+        if body.heads:
+            _check_heads(method, body.heads, len(counts.keys() - {None}))
+            asked["heads"] = sorted(set(body.heads))
         return accepted(context.runtime.submit(jobs.Order("training", body.name, database.key, asked), idempotency_key))
 
     return await with_body(request, NewModel, submit)
+
+
+def _check_heads(method: Method[Any], names: Sequence[str], class_count: int) -> None:
+    for name in names:
+        if name not in method.heads:
+            known = ", ".join(method.heads) or "none"
+            raise InputError("unknown_head", f"The method {method.name} has no head {name!r:.80}. It has: {known}.")
+        if class_count < (needed := method.heads[name].min_classes):
+            raise InputError("too_few_classes", f"The {name} head needs labelled images of at least {needed} classes.")
 
 
 @router.post("/model-imports", status_code=202, response_model=Job, openapi_extra=documented(ImportedModel, FORM))
@@ -146,9 +169,19 @@ def delete_model(context: Service, model: ModelName) -> None:
 
 
 @router.get("/models/{model}/export", **file_reply(BYTES))
-def export_model(context: Service, version: Version) -> Response:
+async def export_model(context: Service, version: Version, query: Annotated[ExportOptions, Query()]) -> Response:
     """One self-contained safetensors file."""
-    return StreamingResponse(context.store.blobs.stream(version.blob), media_type=BYTES)
+
+    def export() -> Response:
+        store, model = context.store, context.runtime.models.load(version.blob).model
+        if query.fit_heads:
+            context.runtime.heads.fit(version.key, model.missing_heads)
+        with store.read() as connection:
+            added = heads.blobs(connection, version.key).values()
+        file = heads.attach(store, model, added).to_bytes() if added else store.blobs.get(version.blob)
+        return Response(file, media_type=BYTES)
+
+    return await context.compute(export)
 
 
 @router.get("/models/{model}/references")

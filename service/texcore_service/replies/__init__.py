@@ -4,7 +4,7 @@ from texcore_service.replies.base import Bbox, ClassCount, Extent, Health, Page,
 from texcore_service.replies.comparisons import ProtocolInfo
 from texcore_service.replies.images import AnnotatedUpload, Database, DatabaseSummary, StoredImage, Upload
 from texcore_service.replies.jobs import Job, JobKind, JobState, JobSummary
-from texcore_service.replies.models import MethodInfo, ModelVersion, SeenReference, TrainingData
+from texcore_service.replies.models import HeadInfo, MethodInfo, ModelVersion, SeenReference, TrainingData
 from texcore_service.replies.queries import (
     Classification,
     Classifications,
@@ -29,6 +29,7 @@ __all__ = [
     "DatabaseSummary",
     "Description",
     "Extent",
+    "HeadInfo",
     "Health",
     "Job",
     "JobKind",

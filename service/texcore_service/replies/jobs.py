@@ -8,7 +8,7 @@ from pydantic import Field
 from texcore_service.replies.base import Problem, Reply
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-JobKind = Literal["archive", "training", "model-import", "indexing", "comparison", "segmentation"]
+JobKind = Literal["archive", "training", "head", "model-import", "indexing", "comparison", "segmentation"]
 
 
 class JobSummary(Reply):
@@ -25,4 +25,4 @@ class JobSummary(Reply):
 
 class Job(JobSummary):
     result: dict[str, Any] | None
-    """By kind: an archive's counts and skipped files, a model version, a comparison's `rows`, or a segmentation."""
+    """By kind: an archive's counts and skipped files, a model version, a head, or what its route says."""

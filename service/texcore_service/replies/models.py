@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from texcore_service.replies.base import ClassCount, Reply
+from texcore_service.replies.base import ClassCount, Problem, Reply
 
 
 class TrainingData(Reply):
@@ -14,6 +14,15 @@ class TrainingData(Reply):
     classes: list[ClassCount]
     sha256: str
     """Covers every reference's id, label, file and region."""
+
+
+class HeadInfo(Reply):
+    name: str = Field(examples=["pixels"])
+    fitted: bool
+    validation: dict[str, Any] | None = None
+    """How the head did on data that was held out from it."""
+    error: Problem | None = None
+    """Why it cannot be fitted."""
 
 
 class ModelVersion(Reply):
@@ -32,10 +41,12 @@ class ModelVersion(Reply):
     """The intensities that the model reads as 0 and 1."""
     metric: str
     can_segment: bool
+    heads: list[HeadInfo]
+    """The parts of the model that are fitted when they are first needed."""
     trained_on: TrainingData | None
     """Null for an imported model."""
     sha256: str
-    """Of the exported file."""
+    """Of the exported file, with the heads that have been fitted so far."""
     bytes: int
     created_at: datetime
 

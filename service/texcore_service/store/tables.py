@@ -97,6 +97,14 @@ versions = _keyed(
     UniqueConstraint("name", "number"),
 )
 
+heads = Table(
+    "heads",
+    schema,
+    Column("version_key", ForeignKey("versions.key", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("blob", Text, nullable=False, index=True),
+)
+
 descriptors = Table(
     "descriptors",
     schema,
@@ -122,7 +130,7 @@ jobs = _keyed(
     Column("input_blob", Text, index=True),
     Column("output_blob", Text, index=True),
     Column("idempotency_key", Text, unique=True),
-    Column("fingerprint", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False, index=True),
     Column("created_at", Double, nullable=False),
     Column("ended_at", Double),
     Index(None, "state", "key"),

@@ -2,13 +2,15 @@
 
 import functools
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
+from texcore.arrays import json_value
 from texcore.model import Model
-from texcore_service.errors import not_found
-from texcore_service.replies import ModelVersion, TrainingData
+from texcore_service.errors import RefusedError, not_found, problem
+from texcore_service.replies import HeadInfo, ModelVersion, TrainingData
 from texcore_service.store import databases, jobs
 from texcore_service.store.sql import Now, Row, Select, upsert
 from texcore_service.store.tables import databases as database_table
@@ -28,9 +30,29 @@ def record_of(model: Model, file: bytes, trained_on: TrainingData | None) -> dic
         "metric": model.method.metric,
         "can_segment": model.method.load_segmenter is not None and len(model.classes) > 1,
         "trained_on": trained_on and trained_on.model_dump(),
-        "sha256": hashlib.sha256(file).hexdigest(),
-        "bytes": len(file),
+        "heads": [head.model_dump() for head in _heads_of(model, imported=trained_on is None)],
+        **file_record(file),
     }
+
+
+def file_record(file: bytes) -> dict[str, Any]:
+    return {"sha256": hashlib.sha256(file).hexdigest(), "bytes": len(file)}
+
+
+def head_info(model: Model, name: str) -> HeadInfo:
+    """A head gives its validation figures as JSON, in its array `validation`."""
+    figures = model.arrays.get(f"{name}/validation")
+    validation = None if figures is None else json_value(figures)
+    return HeadInfo(name=name, fitted=name not in model.missing_heads, validation=validation)
+
+
+def _heads_of(model: Model, *, imported: bool) -> Iterator[HeadInfo]:
+    for name, head in model.method.heads.items():
+        if imported and name in model.missing_heads:
+            detail = f"The model was imported without its {name} head. Export it with that head, or train it again."
+            yield HeadInfo(name=name, fitted=False, error=problem(422, "missing_head", detail))
+        elif len(model.classes) >= head.min_classes:
+            yield head_info(model, name)
 
 
 def title(row: Row) -> str:
@@ -97,6 +119,12 @@ def add_draft(
 def find(connection: sa.Connection, **columns: object) -> Row | None:
     """A version or draft whose columns have these values."""
     return connection.execute(sa.select(versions).filter_by(**columns)).first()
+
+
+def keyed(connection: sa.Connection, key: int) -> Row:
+    if (version := find(connection, key=key)) is None:
+        raise RefusedError(404, "model_not_found", "The model has been deleted.")
+    return version
 
 
 def publish(connection: sa.Connection, job: Row) -> ModelVersion:

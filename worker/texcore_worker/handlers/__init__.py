@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from texcore_service.replies import JobKind
 from texcore_worker.assignment import Assignment, Plan
-from texcore_worker.handlers import archive, comparison, indexing, models, segmentation
+from texcore_worker.handlers import archive, comparison, heads, indexing, models, segmentation
 
 PLANNERS: dict[JobKind, Callable[[Assignment], Plan]] = {
     "archive": archive.plan,
     "training": models.plan_training,
+    "head": heads.plan,
     "model-import": models.plan_import,
     "indexing": indexing.plan,
     "comparison": comparison.plan,

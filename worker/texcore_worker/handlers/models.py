@@ -5,10 +5,12 @@ missed.
 """
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 import sqlalchemy as sa
 
+from texcore.arrays import unpack
 from texcore.errors import InputError
 from texcore.methods.registry import method_named
 from texcore.model import Model
@@ -17,6 +19,7 @@ from texcore.training import Training, check_classes
 from texcore_service.replies import TrainingData
 from texcore_service.store import snapshot, versions
 from texcore_worker.assignment import Assignment, Plan
+from texcore_worker.handlers.heads import fitted_head
 from texcore_worker.handlers.indexing import indexing_stage
 
 
@@ -28,10 +31,14 @@ def plan_training(assignment: Assignment) -> Plan:
     if (training := resources.trainings.get(job.id)) is None:
         method = method_named(job.request["method"])
         params, references = method.params.parse(job.request["params"]), resources.loader.references(items)
-        training = Training(method, params, references, job.request["seed"], resources.weights)
+        training = Training(
+            method, params, references, job.request["seed"], resources.weights, cache=resources.features
+        )
         check_classes(method, len(training.classes), assignment.store.settings)
         resources.trainings[job.id] = training
     stages = training.stages()
+    if names := job.request.get("heads"):
+        stages += _head_stages(assignment, stages[-1].name, names, items)
 
     def source() -> tuple[str | None, str | None, TrainingData | None]:
         return (
@@ -41,6 +48,18 @@ def plan_training(assignment: Assignment) -> Plan:
         )
 
     return _publishing(assignment, stages, source)
+
+
+def _head_stages(assignment: Assignment, model_stage: str, names: list[str], items: list[snapshot.Item]) -> list[Stage]:
+    def fit(part: int, outputs: Outputs, progress: Progress) -> bytes:
+        model = Model.from_bytes(outputs(model_stage)[0])
+        return fitted_head(assignment.resources, model, names[part], items, progress)
+
+    def join(part: int, outputs: Outputs, progress: Progress) -> bytes:
+        model = Model.from_bytes(outputs(model_stage)[0])
+        return reduce(Model.with_head, map(unpack, outputs("heads")), model).to_bytes()
+
+    return [Stage("heads", fit, len(names), 4 * len(names)), Stage("model with heads", join, 1, 0.1)]
 
 
 def plan_import(assignment: Assignment) -> Plan:
