@@ -22,7 +22,6 @@ from texcore.studies.irregular import Irregular, IrregularParams
 from texcore.studies.masks import RADII, fourier_masks, recognisable
 from texcore.studies.mosaics import MosaicParams, Mosaics, mosaic
 from texcore.studies.report import to_csv, to_html
-from texcore.training import no_weights
 
 HOSTILE = ['=1+1"><script>alert(1)</script>', "</title></svg><img src=x>", "plain"]
 TEXTURES = list(demo_textures(128, 0).values())
@@ -56,7 +55,7 @@ def ring(shape):
 
 
 def samples_of(kind, params, references):
-    return [sample for cut in kind(params, [], references, 0, no_weights).cuts() for sample in cut()]
+    return [sample for cut in kind(params, [], references, 0, None).cuts() for sample in cut()]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +159,7 @@ def test_a_mosaic_shows_each_source_in_its_cell_and_nothing_masked(shape, mask):
         ("cross-validation", None, [Candidate(method="ftcm", grid={"sigma": [2]})], REFERENCES, "ftcm.*sigma"),
         ("cross-validation", None, [Candidate(method="sumdiff", grid={"levels": [8, 1]})], REFERENCES, "levels"),
         ("mosaics", None, [Candidate(method="ftcm", grid={x: [1] * 99 for x in "abcdef"})], REFERENCES, "limit is 200"),
-        ("cross-validation", None, None, numbered([(30, 30)]), "'a' has one image"),
+        ("cross-validation", None, None, numbered([(30, 30)]), "'a' has one distinct image"),
         ("cross-validation", {"group_by": "slide"}, None, REFERENCES, "no 'slide'"),
         ("cross-validation", {"group_by": "s"}, None, numbered([(9, 9)] * 3, metadata=lambda x, n: {"s": x}), "two"),
         ("irregular-regions", None, None, numbered([(60, 60)] * 3), "'a' has no room"),
@@ -241,3 +240,49 @@ def test_the_spreadsheet_has_a_line_for_each_row(protocol):
 def test_formulas_stay_text_and_numbers_stay_numbers(text):
     table = to_csv({"rows": [{"method": "sumdiff", "params": {"name": text, "shift": -1}}]})
     assert list(csv.reader(io.StringIO(table)))[1] == ["sumdiff", f"'{text}", "-1"]
+
+
+def headline_and_first_line(result):
+    page = to_html(result)
+    first = re.search(r"<tbody>\s*<tr>(.*?)</tr>", page, re.DOTALL)[1]
+    return re.search(r"([\d.]+)%", result["recommendation"]["summary"])[1], re.findall(r">([^<\s][^<]*)<", first)
+
+
+def test_the_table_of_irregular_regions_leads_with_the_recommended_setting_and_its_score():
+    rng = np.random.default_rng(0)
+    references = [Reference.of(x, x, rng.integers(0, top, (64, 64), "u1")) for x, top in (("a", 240), ("b", 256))]
+    result = Comparison("irregular-regions", {"experiments": [1, 2, 5]}, GRID, references).run()
+    score, line = headline_and_first_line(result)
+    assert (line[0], line[-1]) == (result["recommendation"]["method"], score)
+    assert result["recommendation"]["summary"].startswith(f"Use {line[0]}")
+
+
+def test_a_tie_goes_to_the_setting_named_first_however_slow():
+    flat = [
+        Reference.of(x, x, np.random.default_rng(0).integers(n, n + 20, (64, 64), "u1"))
+        for x, n in (("a", 0), ("b", 200))
+    ]
+    for distances in ([6, 1], [1, 6]):
+        grid = [Candidate(method="sumdiff", grid={"distances": distances})]
+        result = Comparison("cross-validation", {"regions": 10, "radii": [8]}, grid, flat).run()
+        assert [row["accuracy"] for row in result["rows"]] == [100, 100]
+        assert result["recommendation"]["params"] == {"distances": distances[0]}
+        assert "tie" in result["recommendation"]["summary"]
+        assert headline_and_first_line(result)[1][1] == f"distances={distances[0]}"
+
+
+def test_a_class_that_is_too_small_for_a_radius_is_named_and_that_radius_promises_nothing():
+    small = [Reference.of(f"s{n}", "small", TEXTURES[3][20 * n : 20 * n + 20, :20]) for n in range(4)]
+    result = Comparison("cross-validation", {"regions": 20, "radii": [32]}, ["sumdiff"], REFERENCES + small).run()
+    assert result["rows"][0]["by_radius"][0]["missing_classes"] == [result["classes"].index("small")]
+    assert any("radius 32" in note and "'small'" in note for note in result["notes"])
+    assert result["recommendation"]["least_radius"] is None
+
+
+def test_refusals_are_in_the_confusion_matrix():
+    methods = [Candidate(method="ftcm", params=QUICK_FTCM)]
+    result = Comparison("cross-validation", {"regions": 30, "radii": [3], "folds": 2}, methods, REFERENCES).run()
+    (row,) = result["rows"]
+    assert sum(count for _, answer, count in row["confusion"] if answer is None) == row["refused"] > 0
+    assert sum(count for *_, count in row["confusion"]) == row["trials"]
+    assert "as (refused)" in to_html(result)

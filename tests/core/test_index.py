@@ -78,7 +78,7 @@ def random_filter(rng):
 
 @pytest.fixture
 def small_shards(monkeypatch):
-    for name, value in (("SHARD_BYTES", 20_000), ("SMALL_SHARD_BYTES", 1000), ("BYTES_A_THREAD", 10_000)):
+    for name, value in (("SHARD_BYTES", 20_000), ("SMALL_SHARD_BYTES", 1000), ("BYTES_PER_THREAD", 10_000)):
         monkeypatch.setattr(index_module, name, value)
 
 

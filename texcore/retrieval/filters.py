@@ -13,8 +13,8 @@ from typing import Self
 from texcore.errors import InputError, LimitError
 from texcore.retrieval.postings import Strings
 
-MOST_KEYS = 64
-MOST_VALUES = 10_000
+MAX_KEYS = 64
+MAX_VALUES = 10_000
 
 _LABEL = b"L"
 _NUMBER, _TEXT = b"n", b"t"
@@ -34,8 +34,8 @@ class Filter:
         """From JSON such as `{"label": ["oak", "ash"], "site": "b", "taken": {"gte": "2024-05"}}`."""
         if not isinstance(value, Mapping):
             raise InputError("invalid_filter", 'A filter is a JSON object, such as {"site": "b"}.')
-        if len(value) > MOST_KEYS:
-            raise LimitError("filter_too_large", f"The filter has {len(value)} keys; the limit is {MOST_KEYS}.")
+        if len(value) > MAX_KEYS:
+            raise LimitError("filter_too_large", f"The filter has {len(value)} keys; the limit is {MAX_KEYS}.")
         return cls(tuple(Strings.of(spans) for key, wanted in value.items() for spans in _conditions(key, wanted)))
 
 
@@ -65,8 +65,8 @@ def _conditions(key: str, wanted: object) -> list[list[bytes]]:
 def _one_of(key: str, field: bytes, values: object) -> list[bytes]:
     if not isinstance(values, list | tuple):
         raise _invalid(key, "`in` takes a list")
-    if len(values) > MOST_VALUES:
-        raise LimitError("filter_too_large", f"The filter lists {len(values)} values; the limit is {MOST_VALUES}.")
+    if len(values) > MAX_VALUES:
+        raise LimitError("filter_too_large", f"The filter lists {len(values)} values; the limit is {MAX_VALUES}.")
     choices = {_encoded(value) for value in values}
     if b"" in choices:
         raise _invalid(key, "a value must be text, a finite number, true, false or null")

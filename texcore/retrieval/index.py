@@ -24,9 +24,9 @@ SHARD_BYTES = 16 << 20
 SMALL_SHARD_BYTES = 64 << 10
 GROWTH = 4
 """A shard merges with the next smaller unless it is this many times as large."""
-LEAST_ALIVE = 0.97
+MIN_ALIVE = 0.97
 """A shard is rebuilt once less than this share of it is in use."""
-BYTES_A_THREAD = 96 << 20
+BYTES_PER_THREAD = 96 << 20
 """Scanning less than this does not repay waking a thread."""
 
 _SIZE = attrgetter("size")
@@ -102,7 +102,7 @@ class Index:
                 self._rank(board, shard, query, shard.allowed(where, exclude), where is not None)
             return list(zip(map(neg, board[0].tolist()), board[1].tolist(), strict=True))
 
-        threads = min(thread_count(), size // BYTES_A_THREAD)
+        threads = min(thread_count(), size // BYTES_PER_THREAD)
         ranked = scan(0) if threads < 2 else [hit for found in spread(scan, range(threads)) for hit in found]
         ranked.sort()
         return [
@@ -163,7 +163,7 @@ def _next_merge(shards: Sequence[Shard]) -> slice | None:
             break
         if shards[index - 1].size < max(SMALL_SHARD_BYTES, GROWTH * shards[index].size):
             return slice(index - 1, index + 1)
-    return next((slice(index, index + 1) for index, shard in enumerate(shards) if shard.living < LEAST_ALIVE), None)
+    return next((slice(index, index + 1) for index, shard in enumerate(shards) if shard.living < MIN_ALIVE), None)
 
 
 def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

@@ -7,25 +7,31 @@ import numpy as np
 
 from texcore.references import Reference
 from texcore.region import Box
+from texcore.sampling.overlap import merge_overlapping
 
 HELD_SHARE = 0.25
-LEAST_SIDE = 16
-MOST_FITTED_A_CLASS = 48
+MIN_SIDE = 16
+MAX_FITTED_PER_CLASS = 48
 
 
 def part_of(reference: Reference, box: Box) -> Reference:
     """A box of a reference. Its area is estimated, and a masked reference may leave it empty."""
     area = round(reference.area * box.width * box.height / (reference.shape[0] * reference.shape[1]))
-    return replace(reference, shape=(box.height, box.width), area=area, load=lambda: reference.load().crop(box))
+    if place := reference.placement:
+        place = replace(place, box=box._replace(x=place.box.x + box.x, y=place.box.y + box.y))
+    shape = box.height, box.width
+    return replace(reference, shape=shape, area=area, load=lambda: reference.load().crop(box), placement=place)
 
 
 def hold_out(
-    group: Sequence[Reference], most_fitted: int | None = MOST_FITTED_A_CLASS
+    group: Sequence[Reference], most_fitted: int | None = MAX_FITTED_PER_CLASS
 ) -> tuple[list[Reference], list[Reference]]:
     """One class's references as (fitted, held), sharing no pixel: whole images if there are several, else a strip.
 
-    Another image shows how much a class varies, which a strip of the same one cannot.
+    Another image shows how much a class varies, which a strip of the same one cannot. Copies and overlapping regions
+    come back as their union.
     """
+    group = merge_overlapping(group)
     if len(group) >= 4:
         fitted = [reference for index, reference in enumerate(group) if index % 4 != 3]
         return fitted[:: -(-len(fitted) // (most_fitted or len(fitted)))], list(group[3::4])
@@ -43,8 +49,9 @@ def _split(reference: Reference) -> list[Reference]:
     mask = reference.load().mask if reference.area < height * width else None
     cut = length - int(length * HELD_SHARE)
     if mask is not None:
-        cut = int(np.searchsorted(mask.sum(axis=int(tall)).cumsum(), (1 - HELD_SHARE) * reference.area)) + 1
-    if min(cut, length - cut, height, width) < LEAST_SIDE:
+        filled = mask.sum(axis=int(tall)).cumsum()
+        cut = int(np.searchsorted(filled, (1 - HELD_SHARE) * filled[-1])) + 1
+    if min(cut, length - cut, height, width) < MIN_SIDE:
         return [reference]
     boxes = [Box(0, at, width, n) if tall else Box(at, 0, n, height) for at, n in ((0, cut), (cut, length - cut))]
     parts = [part_of(reference, box) for box in boxes]

@@ -75,4 +75,6 @@ class Comparison:
     def _result(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         study = self._study
         asked = {"protocol": self.protocol, "params": study.params.model_dump(mode="json"), "seed": self.seed}
-        return json.dumps({**asked, "classes": study.classes, **study.summarise(outputs("trials"))}).encode()
+        found = study.summarise(outputs("trials"))
+        notes = [*study.merging_notes(), *found["notes"]]
+        return json.dumps({**asked, "classes": study.classes, **found, "notes": notes}).encode()

@@ -14,7 +14,7 @@ from texcore.kernels.threads import spread
 from texcore.params import Params
 from texcore.sampling.random_regions import random_regions
 from texcore.stages import Progress, portion
-from texcore.studies.findings import Json, percent, recommend, refusal_notes
+from texcore.studies.findings import Json, leaders, percent, recommend, refusal_notes, shortlist
 from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts
 from texcore.studies.grids import Setting
 from texcore.studies.samples import Cut, Sample
@@ -94,33 +94,45 @@ class CrossValidation(Study[CrossValidationParams]):
             parts = [unpack(trials[number * count + fold]) for fold in range(count)]
             seconds = float(np.median([part["seconds"] for part in parts]))
             rows.append(self._row(setting, np.concatenate([part["trials"] for part in parts]), seconds))
-        best = max(rows, key=lambda row: (row["accuracy"], -row["query_milliseconds"]))
+        best = leaders(rows, lambda row: row["accuracy"])
+        sizes = best[0]["by_radius"]
         notes = [*budget_notes(self.by_label, self._dealt), *refusal_notes(rows)]
-        if unfit := sorted(set(self.params.radii) - {size["radius"] for size in best["by_radius"]}):
+        if unfit := sorted(set(self.params.radii) - {size["radius"] for size in sizes}):
             notes.append(f"These radii do not fit in the held-out images: {', '.join(map(str, unfit))}.")
-        reason = f"It has the best accuracy over all region sizes, {best['accuracy']:.1f}%."
-        recommendation = recommend(best, reason, best["by_radius"])
+        notes += [
+            f"The figures for radius {size['radius']} leave out the classes whose images are too small for it: "
+            f"{shortlist([repr(self.classes[index]) for index in size['missing_classes']])}."
+            for size in sizes
+            if size["missing_classes"]
+        ]
+        reason = f"It has the best accuracy over all region sizes, {best[0]['accuracy']:.1f}%."
+        recommendation = recommend(best, reason, [size for size in sizes if not size["missing_classes"]])
         return {"rows": rows, "recommendation": recommendation, "notes": notes, "folds": count}
 
     def _row(self, setting: Setting, trials: Array, training_seconds: float) -> Json:
         radii, truth, answers = trials[:, :3].astype(int).T
-
-        def accuracy(radius: int) -> float:
-            """Every class counts alike."""
-            tried = np.bincount(truth[radii == radius])
-            right = np.bincount(truth[radii == radius], (truth == answers)[radii == radius])
-            return float((right[tried > 0] / tried[tried > 0]).mean())
-
-        sizes = {radius: accuracy(radius) for radius in np.unique(radii).tolist()}
-        confusion = Counter(zip(truth[answers != REFUSED].tolist(), answers[answers != REFUSED].tolist(), strict=True))
+        sizes, places = np.unique(radii, return_inverse=True)
+        tried, right = np.zeros((2, len(sizes), len(self.classes)))
+        np.add.at(tried, (places, truth), 1)
+        np.add.at(right, (places, truth), truth == answers)
+        shares = np.ma.masked_array(right / tried.clip(1), tried == 0)
+        by_size = {
+            radius: {
+                "radius": radius,
+                "accuracy": percent(own.mean()),
+                "missing_classes": own.mask.nonzero()[0].tolist(),
+            }
+            for radius, own in zip(sizes.tolist(), shares, strict=True)
+        }
+        confusion = sorted(Counter(zip(truth.tolist(), answers.tolist(), strict=True)).items())
         return {
             **setting.row,
-            "accuracy": percent(np.mean(list(sizes.values()))),
-            "by_radius": [{"radius": r, "accuracy": percent(share)} for r, share in sizes.items() if r != WHOLE],
-            "whole_accuracy": percent(sizes[WHOLE]),
+            "accuracy": percent(shares.mean(axis=0).mean()),
+            "by_radius": [size for radius, size in by_size.items() if radius != WHOLE],
+            "whole_accuracy": by_size[WHOLE]["accuracy"],
             "trials": len(trials),
             "refused": int((answers == REFUSED).sum()),
             "training_seconds": round(training_seconds, 3),
             "query_milliseconds": round(1000 * float(np.median(trials[:, 3])), 3),
-            "confusion": [[*pair, count] for pair, count in sorted(confusion.items())],
+            "confusion": [[label, None if answer == REFUSED else answer, n] for (label, answer), n in confusion],
         }

@@ -11,12 +11,12 @@ import numpy as np
 from texcore.errors import InputError
 from texcore.references import Reference
 from texcore.region import Box, Region
-from texcore.sampling.holdout import LEAST_SIDE
+from texcore.sampling.holdout import MIN_SIDE
 from texcore.studies.samples import Cut, Sample
 
-MOST_IMAGES = 4000
-MOST_PIXELS = 48_000_000
-LARGEST_SIDE = 1024
+MAX_IMAGES = 4000
+MAX_PIXELS = 48_000_000
+MAX_SIDE = 1024
 
 Dealt = list[list[tuple[Reference, int | None]]]
 """For each class, references with their folds. One with no fold is cut into a strip for each."""
@@ -34,9 +34,9 @@ def window(region: Region, side: int) -> Region:
 
 
 def deal(by_label: Mapping[str, Sequence[Reference]], folds: int, group_by: str | None, most: int, seed: int) -> Dealt:
-    """At most `most` references a class. Whichever fold is left out, every class has something to train on."""
+    """At most `most` references per class. Whichever fold is left out, every class has something to train on."""
     rng = np.random.default_rng(seed)
-    most = max(2, min(most, MOST_IMAGES // len(by_label)))
+    most = max(2, min(most, MAX_IMAGES // len(by_label)))
     fold_of = _deal_groups(by_label, folds, group_by) if group_by is not None else {}
     dealt: Dealt = []
     for label, references in by_label.items():
@@ -47,13 +47,13 @@ def deal(by_label: Mapping[str, Sequence[Reference]], folds: int, group_by: str 
             dealt.append(list(in_turn[:most]))
         elif len(references) > 1:
             dealt.append([(reference, index % folds) for index, reference in enumerate(shuffled[:most])])
-        elif min(*references[0].shape, references[0].area // min(references[0].shape) // folds) >= LEAST_SIDE:
+        elif min(*references[0].shape, references[0].area // min(references[0].shape) // folds) >= MIN_SIDE:
             dealt.append([(references[0], None)])
         else:
             raise InputError(
                 "too_little_data",
-                f"The class {label!r} has one image, too small to cut into {folds} strips of {LEAST_SIDE} pixels. "
-                "Add a second image, or a larger one.",
+                f"The class {label!r} has one distinct image, too small to cut into {folds} strips of {MIN_SIDE} "
+                "pixels. Add a second image, or a larger one.",
             )
     return dealt
 
@@ -64,9 +64,9 @@ def fold_cuts(dealt: Dealt, folds: int) -> list[Cut]:
 
 
 def window_side(dealt: Dealt) -> int:
-    """The largest that keeps all the windows within `MOST_PIXELS`."""
+    """The largest that keeps all the windows within `MAX_PIXELS`."""
     shapes = np.array([reference.shape for members in dealt for reference, _ in members])
-    fitting = (s for s in range(LARGEST_SIDE, 0, -16) if shapes.clip(max=s).prod(axis=1).sum() <= MOST_PIXELS)
+    fitting = (s for s in range(MAX_SIDE, 0, -16) if shapes.clip(max=s).prod(axis=1).sum() <= MAX_PIXELS)
     return next(fitting)
 
 

@@ -14,9 +14,9 @@ from texcore.methods.registry import method_named, names_where
 from texcore.params import Params
 from texcore.protocol import Method
 
-MOST_SETTINGS = 200
+MAX_SETTINGS = 200
 
-Values = Annotated[list[JsonValue], Field(min_length=1, max_length=MOST_SETTINGS)]
+Values = Annotated[list[JsonValue], Field(min_length=1, max_length=MAX_SETTINGS)]
 
 
 class Candidate(Params):
@@ -60,8 +60,8 @@ def expand(methods: Sequence[str | Candidate], *, segmenting: bool) -> list[Sett
     count = sum(math.prod(map(len, candidate.grid.values())) for candidate in candidates)
     if not count:
         raise InputError("no_methods", "There are no methods to compare. Name some, or leave `methods` out.")
-    if count > MOST_SETTINGS:
-        raise LimitError("too_many_settings", f"The grids hold {count} settings; the limit is {MOST_SETTINGS}.")
+    if count > MAX_SETTINGS:
+        raise LimitError("too_many_settings", f"The grids hold {count} settings; the limit is {MAX_SETTINGS}.")
     settings = {}
     for candidate in candidates:
         if both := sorted(candidate.params.keys() & candidate.grid.keys()):

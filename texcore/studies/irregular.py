@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 from functools import cached_property, partial
+from statistics import fmean
 from typing import Annotated
 
 import numpy as np
@@ -18,16 +19,16 @@ from texcore.params import Params
 from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.stages import Progress, portion
-from texcore.studies.findings import Json, percent, recommend, refusal_notes
+from texcore.studies.findings import Json, leaders, percent, recommend, refusal_notes
 from texcore.studies.folds import window
 from texcore.studies.masks import FRAME, HARMONICS, RADII, fourier_masks, recognisable
 from texcore.studies.samples import Cut, Sample
 from texcore.studies.study import CLASSICAL_METHODS, REFUSED, Study
 
 QUADRANTS = 4
-LEAST_SIDE = 32
-LARGEST_SHIFT = 38
-MOST_EXTRA_IMAGES = 600
+MIN_SIDE = 32
+MAX_SHIFT = 38
+MAX_EXTRA_IMAGES = 600
 EXTRA = -1
 """The fold of an image that is only ever a model."""
 
@@ -56,13 +57,13 @@ class Irregular(Study[IrregularParams]):
         """The largest, up to the paper's, at which every class has room for four squares."""
         side = FRAME
         for label in self.classes:
-            if not _has_room(self.by_label[label], LEAST_SIDE):
+            if not _has_room(self.by_label[label], MIN_SIDE):
                 raise InputError(
                     "too_little_data",
-                    f"The class {label!r} has no room for four squares of {LEAST_SIDE} pixels. It needs one image "
-                    f"of {2 * LEAST_SIDE}×{2 * LEAST_SIDE}, or four of {LEAST_SIDE}×{LEAST_SIDE}.",
+                    f"The class {label!r} has no room for four squares of {MIN_SIDE} pixels. It needs one image "
+                    f"of {2 * MIN_SIDE}×{2 * MIN_SIDE}, or four of {MIN_SIDE}×{MIN_SIDE}.",
                 )
-            side -= bisect.bisect_left(range(side, LEAST_SIDE, -1), True, key=partial(_has_room, self.by_label[label]))
+            side -= bisect.bisect_left(range(side, MIN_SIDE, -1), True, key=partial(_has_room, self.by_label[label]))
         return side
 
     @cached_property
@@ -76,7 +77,7 @@ class Irregular(Study[IrregularParams]):
             turns = [r for turn in range(QUADRANTS) for r in roomy if _room(r, self._side) > turn][:QUADRANTS]
             edges = itertools.pairwise(itertools.accumulate(map(turns.count, roomy), initial=0))
             plan += [(reference, index, range(*pair)) for reference, pair in zip(roomy, edges, strict=True)]
-            rest, most = [r for r in references if r not in roomy], MOST_EXTRA_IMAGES // len(self.classes)
+            rest, most = [r for r in references if r not in roomy], MAX_EXTRA_IMAGES // len(self.classes)
             count = min(len(rest), most)
             plan += [(rest[k * len(rest) // count], index, range(0)) for k in range(count)]
         return plan
@@ -111,7 +112,7 @@ class Irregular(Study[IrregularParams]):
         if experiment == 5:
             progress(0)
             return np.array([[self.answer(model, sample.region)]])
-        reach = round(LARGEST_SHIFT * self._side / FRAME) if experiment == 4 else 0
+        reach = round(MAX_SHIFT * self._side / FRAME) if experiment == 4 else 0
         dx, dy = np.random.default_rng([self.seed, sample.label, sample.fold]).integers(-reach, reach + 1, 2).tolist()
         answers = []
         for box, mask in _trimmed_masks(experiment <= 2, self._side):
@@ -164,19 +165,29 @@ def _scores(answers: Array, radii: Sequence[float]) -> Json:
     }
 
 
+def by_setting(rows: Sequence[Json]) -> list[list[Json]]:
+    """Each setting's rows, one per experiment."""
+    return [list(own) for own in itertools.batched(rows, len({row["experiment"] for row in rows}), strict=True)]
+
+
+def judged(own: Sequence[Json]) -> Sequence[Json]:
+    """Of a setting's rows, those that are like real use, masks on unseen pixels, if any ran."""
+    return [row for row in own if 2 <= row["experiment"] <= 4] or own
+
+
+def standing(own: Sequence[Json]) -> tuple[float, ...]:
+    """What settings are ranked by: the mean boundary score of the judged rows, then their accuracy."""
+    return tuple(round(fmean(row[key] for row in judged(own)), 6) for key in ("boundary_score", "accuracy"))
+
+
 def _recommend(rows: list[Json]) -> Json:
-    """By the experiments that are like real use, masks on unseen pixels, if any ran."""
-    ran = sorted({row["experiment"] for row in rows})
-    judged = [experiment for experiment in ran if 2 <= experiment <= 4] or ran
-    by_setting = [rows[start : start + len(ran)] for start in range(0, len(rows), len(ran))]
-    by_setting = [[row for row in own if row["experiment"] in judged] for own in by_setting]
-    best = max(by_setting, key=lambda own: [sum(row[key] for row in own) for key in ("boundary_score", "accuracy")])
-    *first, last = map(str, judged)
+    best = leaders(by_setting(rows), standing)
+    *first, last = (str(row["experiment"]) for row in judged(best[0]))
     which = f"experiments {', '.join(first)} and {last}" if first else f"experiment {last}"
-    reason = f"It has the best boundary score in {which}: {np.mean([row['boundary_score'] for row in best]):.1f}%."
-    sizes = zip(*(row["by_radius"] for row in best if 2 <= row["experiment"] <= 4), strict=True)
-    by_radius = [{**size[0], "accuracy": np.mean([one["accuracy"] for one in size])} for size in sizes]
-    return recommend(best[0], reason, by_radius)
+    reason = f"It has the best boundary score in {which}: {standing(best[0])[0]:.1f}%."
+    sizes = zip(*(row["by_radius"] for row in best[0] if 2 <= row["experiment"] <= 4), strict=True)
+    by_radius = [{**size[0], "accuracy": fmean(one["accuracy"] for one in size)} for size in sizes]
+    return recommend([own[0] for own in best], reason, by_radius)
 
 
 @functools.lru_cache(4)

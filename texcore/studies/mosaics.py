@@ -13,7 +13,7 @@ from texcore.params import Params
 from texcore.region import Region, unit_scale
 from texcore.segmentation.tiling import segment
 from texcore.stages import Progress, portion
-from texcore.studies.findings import Json, percent, recommend
+from texcore.studies.findings import Json, leaders, percent, recommend
 from texcore.studies.folds import Dealt, budget_notes, deal, fold_cuts
 from texcore.studies.grids import Candidate
 from texcore.studies.samples import Cut, Sample
@@ -21,7 +21,7 @@ from texcore.studies.study import Study
 
 FOLDS = 3
 """The first is held out."""
-LEAST_SIDE = 64
+MIN_SIDE = 64
 
 
 class MosaicParams(Params):
@@ -30,7 +30,7 @@ class MosaicParams(Params):
     mosaics: int = Field(6, ge=1, le=64)
     textures: int = Field(5, ge=2, le=16)
     """Classes in each mosaic, if there are that many."""
-    side: int = Field(256, ge=LEAST_SIDE, le=1024)
+    side: int = Field(256, ge=MIN_SIDE, le=1024)
     """The most pixels along a mosaic's side. It shrinks to suit small references."""
     images_per_class: int = Field(60, ge=2, le=2000)
     """The most that are used. There are also at most 4,000 in all."""
@@ -112,7 +112,7 @@ class Mosaics(Study[MosaicParams]):
             if not sample.fold:
                 held[sample.label].append(sample.region)
         typical = np.median([max(min(piece.mask.shape) for piece in pieces) for pieces in held])
-        side = int(np.clip(2 * typical, LEAST_SIDE, self.params.side))
+        side = int(np.clip(2 * typical, MIN_SIDE, self.params.side))
         rng, count = np.random.default_rng(self.seed), min(self.params.textures, len(self.classes))
         order = itertools.cycle(rng.permutation(len(self.classes)).tolist())
         errors: list[list[float]] = [[] for _ in indices]
@@ -134,9 +134,9 @@ class Mosaics(Study[MosaicParams]):
             {**setting.row, "pixel_error": percent(np.mean(errors[i])), "by_mosaic": list(map(percent, errors[i]))}
             for i, setting in enumerate(self.settings)
         ]
-        best = min(rows, key=lambda row: row["pixel_error"])
+        best = leaders(rows, lambda row: -row["pixel_error"])
         notes = budget_notes(self.by_label, self._dealt)
         if (shown := self.params.mosaics * self.params.textures) < len(self.classes):
             notes.append(f"The mosaics show {shown} of the {len(self.classes)} classes, though the models know all.")
-        recommendation = recommend(best, f"It labels the fewest pixels wrongly, {best['pixel_error']:.1f}%.")
+        recommendation = recommend(best, f"It labels the fewest pixels wrongly, {best[0]['pixel_error']:.1f}%.")
         return {"rows": rows, "recommendation": recommendation, "notes": notes, "side": parts[0]["side"]}

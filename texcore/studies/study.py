@@ -12,6 +12,7 @@ from texcore.model import Model
 from texcore.params import Params
 from texcore.references import Reference
 from texcore.region import Region
+from texcore.sampling.overlap import merge_overlapping
 from texcore.stages import Outputs, Progress, Stage, run_stages
 from texcore.studies.findings import Json
 from texcore.studies.grids import Candidate, Setting
@@ -53,16 +54,21 @@ class Study[P: Params]:
 
     @cached_property
     def by_label(self) -> dict[str, list[Reference]]:
-        """In the order of labels, and of ids within each."""
+        """In the order of labels, and of ids within each. Those of a class that share pixels have become one."""
         groups: dict[str, list[Reference]] = {}
         for reference in sorted(self.references, key=lambda r: (r.label or "", r.id)):
             if reference.label is not None:
                 groups.setdefault(reference.label, []).append(reference)
-        return groups
+        return {label: merge_overlapping(group) for label, group in groups.items()}
 
     @cached_property
     def classes(self) -> list[str]:
         return list(self.by_label)
+
+    def merging_notes(self) -> list[str]:
+        labelled, kept = sum(r.label is not None for r in self.references), sum(map(len, self.by_label.values()))
+        note = f"Copies and overlapping regions were joined, so the {labelled} labelled references count as {kept}."
+        return [note] if kept < labelled else []
 
     def trial_stage(self) -> Stage:
         def run(part: int, outputs: Outputs, progress: Progress) -> bytes:
@@ -71,7 +77,7 @@ class Study[P: Params]:
         return Stage("trials", run, self.trial_parts(), 50)
 
     def train(self, setting: Setting, samples: Sequence[Sample], progress: Progress) -> Model:
-        """Calibration is skipped, as it changes no ranking. Methods that weigh several experts run their own trials."""
+        """Calibration is skipped, as it changes no ranking. An ensemble validates its own members."""
         references = [
             Reference.of(f"{s.id}#{number}", self.classes[s.label], s.region.pixels, s.region.mask)
             for number, s in enumerate(samples)

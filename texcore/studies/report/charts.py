@@ -11,9 +11,9 @@ Row = Mapping[str, Any]
 Points = Sequence[tuple[Any, float]]
 
 LEFT, RIGHT, TOP, BOTTOM = 54, 426, 10, 216
-MOST_LINES = 8
+MAX_LINES = 8
 """As many as there are colours that tell apart."""
-LEAST_TICK_GAP = 20
+MIN_TICK_GAP = 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def line_chart(title: str, x_label: str, y_label: str, lines: Mapping[str, Point
     first, last, margin = min(places.values()), max(places.values()), 14 if all(map(_is_number, xs)) else 44
     across = {x: _scaled(place, first, last, LEFT + margin, RIGHT - margin) for x, place in places.items()}
     texts = {x: f"{x:g}" if _is_number(x) else str(x) for x in places}
-    gap = max(LEAST_TICK_GAP, 8 * max(map(len, texts.values())))
+    gap = max(MIN_TICK_GAP, 8 * max(map(len, texts.values())))
     x_ticks: list[tuple[float, str]] = []
     for x, at in across.items():
         if not x_ticks or at - x_ticks[-1][0] >= gap:
@@ -63,10 +63,10 @@ def sweeps(rows: Sequence[Row], title: str, score: str, y_label: str) -> list[Ch
         others = [other for other in varied if other != name]
         for row, setting in zip(rows, settings, strict=True):
             lines.setdefault(tuple(setting[other] for other in others), []).append((setting[name], row[score]))
-        kept = sorted(list(lines)[:MOST_LINES], key=lambda key: [(0, v) if _is_number(v) else (1, v) for v in key])
+        kept = sorted(list(lines)[:MAX_LINES], key=lambda key: [(0, v) if _is_number(v) else (1, v) for v in key])
         named = {params_text(dict(zip(others, key, strict=True))): lines[key] for key in kept}
         shown = f", by {name}"
-        shown += f", best {MOST_LINES} of {len(lines)} lines" if len(lines) > MOST_LINES else ""
+        shown += f", best {MAX_LINES} of {len(lines)} lines" if len(lines) > MAX_LINES else ""
         charts.append(line_chart(title + shown, name, y_label, named))
     return charts
 

@@ -3,17 +3,17 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 import jinja2
 
 from texcore.studies.grids import params_text
+from texcore.studies.irregular import by_setting, judged, standing
 from texcore.studies.report import charts
 from texcore.studies.report.charts import Row, line_chart, sweeps
 
-MOST_MATRIX_CLASSES = 40
-MOST_MISTAKES = 10
+MAX_MATRIX_CLASSES = 40
+MAX_MISTAKES = 10
 RADIUS, ACCURACY = "Mean radius, pixels", "Accuracy, %"
 
 
@@ -59,10 +59,12 @@ def _irregular(result: Mapping[str, Any]) -> dict[str, Any]:
         }
         for experiment, rows in _grouped(result["rows"], lambda row: row["experiment"]).items()
     }
-    best = {experiment: {method: own[0] for method, own in rows.items()} for experiment, rows in ranked.items()}
+    chosen: dict[str, Sequence[dict[str, Any]]] = {}
+    for own in sorted(by_setting(result["rows"]), key=standing, reverse=True):
+        chosen.setdefault(own[0]["method"], own)
     masked = [experiment for experiment in (2, 3, 4, 1) if experiment in ranked]
     methods = _by_method(result["rows"])
-    averages = {method: fmean(rows[method]["boundary_score"] for rows in best.values()) for method in methods}
+    best = {e: {method: chosen[method][place] for method in methods} for place, e in enumerate(ranked)}
     sizes = []
     for experiment in masked[:1]:
         by_size = {method: _size_points(row) for method, row in best[experiment].items()}
@@ -72,7 +74,9 @@ def _irregular(result: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "best": best,
         "masked": masked,
-        "averages": dict(sorted(averages.items(), key=lambda item: -item[1])),
+        "ranked": ranked,
+        "judged": [row["experiment"] for row in judged(next(iter(chosen.values())))],
+        "averages": {method: standing(own)[0] for method, own in chosen.items()},
         "sizes": sizes,
         "settings": {m: _grouped(rows, lambda row: params_text(row["params"])) for m, rows in methods.items()},
         "sweeps": {
@@ -87,7 +91,7 @@ def _irregular(result: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _cross_validation(result: Mapping[str, Any]) -> dict[str, Any]:
-    rows = sorted(result["rows"], key=lambda row: (-row["accuracy"], row["query_milliseconds"]))
+    rows = sorted(result["rows"], key=lambda row: -row["accuracy"])
     methods = _by_method(rows)
     by_size = {method: _size_points(own[0]) for method, own in methods.items() if own[0]["by_radius"]}
     return {
@@ -105,9 +109,12 @@ def _confusion(row: Row, classes: Sequence[str]) -> dict[str, Any]:
         totals[truth] += count
     shares = {(truth, answer): 100 * count / totals[truth] for truth, answer, count in row["confusion"]}
     mistakes = sorted((pair for pair in shares if pair[0] != pair[1]), key=lambda pair: -shares[pair])
-    by_trouble = dict.fromkeys([*(index for pair in mistakes for index in pair), *range(len(classes))])
-    shown = sorted(list(by_trouble)[:MOST_MATRIX_CLASSES])
-    return {"row": row, "shares": shares, "mistakes": mistakes[:MOST_MISTAKES], "shown": shown}
+    by_trouble = dict.fromkeys(
+        [*(index for pair in mistakes for index in pair if index is not None), *range(len(classes))]
+    )
+    shown = sorted(list(by_trouble)[:MAX_MATRIX_CLASSES])
+    answers = [*shown, None] if row["refused"] else shown
+    return {"row": row, "shares": shares, "mistakes": mistakes[:MAX_MISTAKES], "shown": shown, "answers": answers}
 
 
 def _mosaics(result: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """A result's rows as CSV."""
 
-import csv
-import io
 from collections.abc import Mapping
 from typing import Any
+
+from texcore.spreadsheets import csv_text
 
 
 def to_csv(result: Mapping[str, Any]) -> str:
@@ -11,9 +11,7 @@ def to_csv(result: Mapping[str, Any]) -> str:
     rows = [_flat(row) for row in result["rows"]]
     names = list(dict.fromkeys(name for row in rows for name in row))
     names.sort(key=lambda name: (name != "method", not name.startswith("params.")))
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, line) for line in [names, *(map(row.get, names) for row in rows)])
-    return text.getvalue()
+    return csv_text([names, *(map(row.get, names) for row in rows)])
 
 
 def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,9 +21,3 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
         **{f"accuracy_radius_{size['radius']:g}": size["accuracy"] for size in row.get("by_radius", ())},
         **{f"pixel_error_mosaic_{number}": error for number, error in enumerate(row.get("by_mosaic", ()), 1)},
     }
-
-
-def _inert(cell: object) -> object:
-    """An apostrophe stops a spreadsheet from running text as a formula."""
-    risky = isinstance(cell, str) and (cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(tuple("=+-@")))
-    return f"'{cell}" if risky else cell

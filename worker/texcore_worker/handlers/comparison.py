@@ -10,7 +10,13 @@ def plan(assignment: Assignment) -> Plan:
     methods = request["methods"] and [Candidate.parse(m) if isinstance(m, dict) else m for m in request["methods"]]
     references = resources.loader.references(assignment.snapshot()[1])
     comparison = Comparison(
-        request["protocol"], request["params"], methods, references, request["seed"], resources.weights
+        request["protocol"],
+        request["params"],
+        methods,
+        references,
+        request["seed"],
+        resources.weights,
+        resources.features,
     )
     comparison.check()
     return Plan(comparison.stages(), json_result)
