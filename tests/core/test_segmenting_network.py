@@ -5,8 +5,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax
 
-from texcore.heads.pixels import convolution, descent, mosaics, unet, variation
+from texcore.heads.pixels import descent, mosaics, unet, variation
 from texcore.kernels.mincut import STEPS
+from texcore.nn import convolution
 from texcore.sampling.sources import Sources
 
 
@@ -44,8 +45,8 @@ def test_a_convolution_and_its_weight_gradient_are_plain_sums(side, stride, inpu
 def test_shrinking_and_normalising_are_block_means_over_their_size():
     source = framed(np.random.default_rng(0), 6, 10, 32)
     means = source[1:-1, 1:-1].reshape(3, 2, 5, 2, 32).mean(axis=(1, 3))
-    found = convolution.shrink(source, 0.25)
-    convolution.normalise(found)
+    found = convolution.block_sums(source, 0.25)
+    convolution.rms_norm(found)
     expected = means / np.sqrt(np.mean(means**2, axis=2, keepdims=True) + 0.1)
     assert np.allclose(found, np.pad(expected, ((1, 1), (1, 1), (0, 0))), atol=1e-5)
 

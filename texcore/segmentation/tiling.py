@@ -43,6 +43,14 @@ def segment(
     return _joined(model, region.box, pieces, warnings)
 
 
+def heads_needed(model: Model, params: Mapping[str, object] | None) -> list[str]:
+    """The heads that segmenting will use. It fits none, and refuses bad params or a model that cannot segment."""
+    if model.method.load_segmenter is None or len(model.classes) < 2:
+        _ = model.segmenter
+    (model.method.segment_params or Params).parse(params)
+    return ["pixels"]
+
+
 def segmentation_stages(
     model: Model, load: Callable[[], Region], box: Box, params: Mapping[str, object] | None = None
 ) -> list[Stage]:

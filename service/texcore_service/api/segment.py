@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from texcore.methods.registry import METHODS
 from texcore.segmentation.result import Segmentation
-from texcore.segmentation.tiling import segment, segmentation_stages
+from texcore.segmentation.tiling import heads_needed, segment
+from texcore_service.api import access
 from texcore_service.api import jobs as job_routes
 from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
@@ -21,6 +22,9 @@ from texcore_service.replies import Job, Segments
 from texcore_service.store import jobs, versions
 
 router = APIRouter(tags=["queries"])
+STORES_THE_PICTURE = (
+    "A segmentation job stores the picture. Send a smaller region without background, or use the read-write key."
+)
 FORMATS: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "In the chosen format.",
@@ -53,10 +57,11 @@ async def segment_image(context: Service, request: Request, idempotency_key: Ide
     def run(body: SegmentQuery) -> Response:
         version, picture = body.open(context.store)
         model, title = context.runtime.models.load(version.blob).model, versions.title(version)
+        heads = heads_needed(model, body.params)
         if body.background or picture.box.width * picture.box.height > context.settings.segment_job_pixels:
-            segmentation_stages(model, picture.region, picture.box, body.params)  # refuses bad params now
+            access.require_write(STORES_THE_PICTURE)
             asked = {
-                "model_blob": version.blob,
+                "version_key": version.key,
                 "params": body.params,
                 "format": body.format,
                 "box": [int(side) for side in picture.box],
@@ -67,6 +72,7 @@ async def segment_image(context: Service, request: Request, idempotency_key: Ide
             blob, sha256 = context.store.blobs.put(file), hashlib.sha256(file).hexdigest()
             order = jobs.Order("segmentation", title, None, asked, blob, sha256)
             return job_routes.accepted(context.runtime.submit(order, idempotency_key))
+        model = context.runtime.heads.model(version.key, *heads)
         region = picture.image.region(picture.selection, alone=body.format != "overlay")  # that shows all the picture
         found = segment(model, region, body.params)
         if body.format == "json":

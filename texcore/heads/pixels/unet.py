@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from texcore.arrays import Arrays, Floats, Mask
-from texcore.heads.pixels import convolution
 from texcore.kernels.mincut import STEPS
+from texcore.nn import convolution
 
 GRID = 16
 """The picture's sides must be multiples of this."""
@@ -118,7 +118,7 @@ class Pass:
         responses = self._convolve("filters", picture, stride=2)
 
         def undo(gradient: Floats) -> None:
-            self._learn("filters", picture, gradient, convolution.gate(gradient, responses, -1), stride=2)
+            self._learn("filters", picture, gradient, convolution.relu_backward(gradient, responses, -1), stride=2)
 
         return self._record(np.abs(responses, out=None if self._learning else responses), undo)
 
@@ -130,29 +130,29 @@ class Pass:
         def undo(gradient: Floats) -> None:
             if residual:
                 source.receive(gradient.copy())
-            self._learn(name, source.values, gradient, convolution.gate(gradient, result, 0))
+            self._learn(name, source.values, gradient, convolution.relu_backward(gradient, result, 0))
             source.receive(convolution.source_gradient(gradient, self._layers[name]))
 
         return self._record(result + source.values if residual else result, undo)
 
     def _shrunk(self, source: Map) -> Map:
-        result = convolution.shrink(source.values, 0.25)
-        factors = convolution.normalise(result)
+        result = convolution.block_sums(source.values, 0.25)
+        factors = convolution.rms_norm(result)
 
         def undo(gradient: Floats) -> None:
-            convolution.normalise_gradient(gradient, result, factors)
+            convolution.rms_norm_backward(gradient, result, factors)
             if source.gradient is None:
                 source.gradient = np.zeros_like(source.values)
-            convolution.add_enlarged(source.gradient, gradient, 0.25)
+            convolution.add_upsampled(source.gradient, gradient, 0.25)
 
         return self._record(result, undo)
 
     def _merged(self, name: str, coarse: Map, fine: Map) -> Map:
         result = fine.values.copy()
-        convolution.add_enlarged(result, self._convolve(name, coarse.values), 1)
+        convolution.add_upsampled(result, self._convolve(name, coarse.values), 1)
 
         def undo(gradient: Floats) -> None:
-            small = convolution.shrink(gradient, 1)
+            small = convolution.block_sums(gradient, 1)
             self._learn(name, coarse.values, small, small.sum(axis=(0, 1)))
             coarse.receive(convolution.source_gradient(small, self._layers[name]))
             fine.receive(gradient)

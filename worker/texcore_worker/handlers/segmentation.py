@@ -14,7 +14,7 @@ from texcore_worker.assignment import Assignment, Plan
 
 def plan(assignment: Assignment) -> Plan:
     job, store, request = assignment.job, assignment.store, assignment.job.request
-    model = assignment.resources.models.load(request["model_blob"]).model
+    model = assignment.model_with(request["version_key"], "pixels")
 
     def load() -> Region:
         return Picture.from_bytes(store.blobs.get(job.input_blob), store.settings).region()

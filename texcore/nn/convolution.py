@@ -1,4 +1,4 @@
-"""The layers of a convolutional network, and their gradients.
+"""Kernels for the layers of a convolutional network, and for their gradients.
 
 A map is (height + 2, width + 2, channels): a frame of zeros surrounds it, and must stay zero. Channels come in
 multiples of 32. Weights are (side, side, inputs, outputs).
@@ -14,7 +14,7 @@ from texcore.kernels.gemm import TERMS_IN_CACHE, Offsets, add_products
 from texcore.kernels.threads import spread
 from texcore.kernels.vector_code import aligned_copy, aligned_empty
 
-PIXELS_A_TASK = 8192
+PIXELS_PER_TASK = 8192
 
 
 def convolve(source: Floats, weights: Floats, bias: Floats, *, stride: int = 1, rectify: bool = True) -> Floats:
@@ -52,10 +52,10 @@ def _accumulate(source: Floats, pixels: Offsets, taps: Offsets, weights: Floats,
     left, right, terms = source.reshape(-1), weights.reshape(-1), np.arange(len(taps)) * width
 
     def run(start: int) -> None:
-        part = slice(start, start + PIXELS_A_TASK)
+        part = slice(start, start + PIXELS_PER_TASK)
         add_products(left, pixels[part], taps, right, terms, result.reshape(-1), places[part], width, len(taps), floor)
 
-    spread(run, range(0, len(pixels), PIXELS_A_TASK))
+    spread(run, range(0, len(pixels), PIXELS_PER_TASK))
 
 
 def _grid(rows: int, row_step: int, columns: int, column_step: int) -> Offsets:
@@ -80,7 +80,7 @@ def _windows(shape: tuple[int, ...], side: int, stride: int) -> tuple[Offsets, O
 
 
 @kernel("f4[:,:,::1](f4[:,:,::1], f4)")
-def shrink(source: Floats, factor: float) -> Floats:
+def block_sums(source: Floats, factor: float) -> Floats:
     """A map of half the size: `factor` times the sum of each 2×2 block."""
     height, width, channels = source.shape
     result = np.zeros((height // 2 + 1, width // 2 + 1, channels), np.float32)
@@ -93,8 +93,8 @@ def shrink(source: Floats, factor: float) -> Floats:
 
 
 @kernel("void(f4[:,:,::1], f4[:,:,::1], f4)")
-def add_enlarged(target: Floats, source: Floats, factor: float) -> None:
-    """The transpose of `shrink`, added to a map of twice the size."""
+def add_upsampled(target: Floats, source: Floats, factor: float) -> None:
+    """The transpose of `block_sums`, added to a map of twice the size."""
     height, width, channels = target.shape
     for y in range(1, height - 1):
         for x in range(1, width - 1):
@@ -104,7 +104,7 @@ def add_enlarged(target: Floats, source: Floats, factor: float) -> None:
 
 
 @kernel("f4[::1](f4[:,:,::1], f4[:,:,::1], f4)")
-def gate(gradient: Floats, result: Floats, slope: float) -> Floats:
+def relu_backward(gradient: Floats, result: Floats, slope: float) -> Floats:
     """Multiply a gradient by `slope` where `result` is not positive, in place. Returns the bias's gradient."""
     total = np.zeros(gradient.shape[2], np.float32)
     for y in range(1, gradient.shape[0] - 1):
@@ -117,7 +117,7 @@ def gate(gradient: Floats, result: Floats, slope: float) -> Floats:
 
 
 @kernel("f4[:,::1](f4[:,:,::1])", fastmath={"reassoc"})
-def normalise(values: Floats) -> Floats:
+def rms_norm(values: Floats) -> Floats:
     """Bring each pixel's channels to a root mean square of about 1, in place. Returns the factors."""
     height, width, channels = values.shape
     factors = np.empty((height, width), np.float32)
@@ -133,8 +133,8 @@ def normalise(values: Floats) -> Floats:
 
 
 @kernel("void(f4[:,:,::1], f4[:,:,::1], f4[:,::1])", fastmath={"reassoc"})
-def normalise_gradient(gradient: Floats, result: Floats, factors: Floats) -> None:
-    """Take a gradient back through `normalise`, in place."""
+def rms_norm_backward(gradient: Floats, result: Floats, factors: Floats) -> None:
+    """Take a gradient back through `rms_norm`, in place."""
     height, width, channels = gradient.shape
     for y in range(height):
         for x in range(width):
