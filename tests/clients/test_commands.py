@@ -38,7 +38,11 @@ def imported_by(*arguments, **settings):
 def test_commands_import_only_what_they_need(embedded, model, folder_of):
     folder = folder_of(texture_files(64))
     assert not {"httpx", "pydantic", "rich"} & imported_by("--help")
-    for arguments in (("classify", model, folder / "brick/1.png"), ("add", unique("db"), folder)):
+    for arguments in (
+        ("classify", model, folder / "brick/1.png"),
+        ("add", unique("db"), folder),
+        ("describe", model, folder),
+    ):
         assert not {"numpy", "rich", "fastapi", "sqlalchemy"} & imported_by(*arguments, url=embedded.url)
 
 
@@ -60,6 +64,18 @@ def test_segment_lists_areas_or_saves_a_file(texcore, model, tmp_path):
     assert PIL.Image.open(tmp_path / "labels.png").getpixel((30, 30)) == 2
     assert "also an input" in texcore("segment", model, "brick.png", "-o", "./brick.png", code=1).stderr
     assert (tmp_path / "brick.png").read_bytes() == unseen("brick")
+
+
+def test_a_folder_gives_a_table_in_a_file_or_on_stdout(texcore, model, folder_of, tmp_path):
+    folder = folder_of({"=a.png": unseen("brick"), "bad.png": b"no"})
+    done = texcore("classify", model, folder, "-o", "rows.csv")
+    assert ("answered 1, kept 0, failed 1" in done.stdout, "Failed on bad.png" in done.stderr) == (True, True)
+    assert texcore("classify", model, folder).stdout == (tmp_path / "rows.csv").read_text()
+    assert [row["image"] for row in json.loads(texcore("describe", model, folder, "--json").stdout)] == [
+        "=a.png",
+        "bad.png",
+    ]
+    assert "No image could be answered" in texcore("describe", model, folder / "bad.png", code=1).stderr
 
 
 def test_a_comparison_is_shown_saved_and_listed(texcore, trained, tmp_path):

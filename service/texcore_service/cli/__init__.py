@@ -2,17 +2,18 @@
 
 import argparse
 
-from texcore_service.cli import operating, options
+from texcore_service.cli import databases, jobs, models, operating, queries, segmenting, studies
+from texcore_service.cli.options import SETTINGS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="texcore",
-        description="Finds and labels textures.",
-        epilog=f"All but serve, worker and key call the service. {options.SETTINGS}",
+        description="Classifies, finds and segments textures, and finds defects in them.",
+        epilog=f"All but serve, worker and key call the service. {SETTINGS}",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    operating.add_commands(commands)
-    options.add_commands(commands)
+    for subject in (operating, databases, models, queries, segmenting, studies, jobs):
+        subject.add_commands(commands)
     arguments = parser.parse_args()
     arguments.run(arguments)

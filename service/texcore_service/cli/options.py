@@ -1,144 +1,87 @@
-"""The arguments of the commands that call the service."""
+"""What the commands that call the service share: how one is declared, common options, and the types of values."""
 
 import argparse
 import json
 import os
 import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from texcore_service.client import Client
+
+type Commands = argparse._SubParsersAction[ArgumentParser]
 
 SETTINGS = "TEXCORE_URL says where it is (default: http://127.0.0.1:8000), and TEXCORE_API_KEY holds its key."
-SEGMENT_FORMATS = ("overlay", "png", "confidence", "geojson", "coco", "json")
+IMAGE_FIELDS = ("region", "mask", "select", "page", "bands")
 
 
-def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    def command(name: str, summary: str, more: str = "") -> argparse.ArgumentParser:
-        description = f"{summary[0].upper()}{summary[1:]}. {more}"
-        parser = commands.add_parser(
-            name, help=summary, description=description, epilog=f"Calls the service. {SETTINGS}"
-        )
-        parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
-        parser.set_defaults(run=_run, command=name, usage_error=parser.error)
-        return parser
-
-    _add(command("add", "add images to a database", "Run it again to send only what is missing or changed."))
-    _train(command("train", "train a model on a database"))
-    _classify(command("classify", "classify an image or a region of it"))
-    _segment(command("segment", "label every pixel of an image"))
-    _compare(command("compare", "compare methods on a database"))
-    _jobs(command("jobs", "list, follow or cancel jobs"))
+def command(
+    commands: Commands, action: Callable[[Client, Namespace], None], summary: str, more: str = ""
+) -> ArgumentParser:
+    """A subcommand with the name of its `action`."""
+    description = f"{summary[0].upper()}{summary[1:]}. {more}"
+    parser = commands.add_parser(
+        action.__name__, help=summary, description=description, epilog=f"Calls the service. {SETTINGS}"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+    parser.set_defaults(run=_run, action=action, usage_error=parser.error)
+    return parser
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(arguments: Namespace) -> None:
     from texcore_service.cli.running import run
 
     sys.exit(run(arguments))
 
 
-def _add(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("database", metavar="DATABASE", help="created if need be")
-    parser.add_argument(
-        "path", metavar="FOLDER", type=Path, help="holds a folder for each class; or a zip or tar of that; or one image"
-    )
-    parser.add_argument("--label", help="the class of one image, or of all the images in a folder")
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def _train(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("database", metavar="DATABASE")
-    parser.add_argument("--name", metavar="MODEL", help="default: the database's; a name in use gets a new version")
-    parser.add_argument("--method", metavar="M", help="such as patchnet or ftcm; GET /methods lists them all")
-    _params(parser, "of the method, such as rotation_invariant=true")
-    _job(parser)
-
-
-def _classify(parser: argparse.ArgumentParser) -> None:
-    _query(parser)
-    parser.add_argument("--top-k", type=int, metavar="K", help="how many classes and matches (default: 5)")
-    parser.add_argument("--filter", type=_json, metavar="JSON", help='which references may match: {"site": "b"}')
-    _params(parser, "of the search, such as min_score=0.5")
-
-
-def _segment(parser: argparse.ArgumentParser) -> None:
-    _query(parser)
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="save the result instead of listing areas")
-    parser.add_argument(
-        "--format",
-        choices=SEGMENT_FORMATS,
-        help="of FILE; png holds class indices (default: overlay for .png, geojson for .geojson, json for .json)",
-    )
-    _params(parser, "of the segmenter, such as sigma=8")
-
-
-def _compare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("database", metavar="DATABASE")
-    parser.add_argument(
-        "--method",
-        "--methods",
-        dest="methods",
-        action="extend",
-        nargs="+",
-        type=_candidates,
-        metavar="M",
-        help="names, or JSON objects with a grid of parameters",
-    )
-    parser.add_argument(
-        "--protocol", default="cross-validation", help="cross-validation (the default), irregular-regions or mosaics"
-    )
-    _params(parser, "of the protocol, such as folds=3")
-    _reports(parser)
-    _job(parser)
-
-
-def _jobs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", nargs="?", help="show this job")
-    action = parser.add_mutually_exclusive_group()
-    action.add_argument("--wait", action="store_true", help="follow the job until it ends")
-    action.add_argument("--cancel", action="store_true", help="cancel the job")
-    _reports(parser)
-    parser.add_argument("--state", help="list only those that are queued, running, succeeded, failed or cancelled")
-    parser.add_argument("--limit", type=_count, default=20, metavar="N", help="list the newest N (default: 20)")
-
-
-def _query(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="name, or name@3 for one version")
-    parser.add_argument("image", metavar="IMAGE", type=Path)
+
+
+def add_image_fields(parser: ArgumentParser) -> None:
+    """Those of `IMAGE_FIELDS`."""
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--region", type=_region, help="[[x,y],...], other JSON, or a GeoJSON, COCO or LabelMe file")
-    where.add_argument("--bbox", dest="region", type=_bbox, metavar="X,Y,W,H", help="a box, from the top left")
+    where.add_argument("--region", type=region, help="[[x,y],...], other JSON, or a GeoJSON, COCO or LabelMe file")
+    where.add_argument("--bbox", dest="region", type=bbox, metavar="X,Y,W,H", help="a box, from the top left")
     where.add_argument("--mask", type=Path, metavar="FILE", help="an image that is black outside the region")
     parser.add_argument("--select", metavar="LABEL", help="which shape or label, if the region or mask has several")
     parser.add_argument("--page", type=int, metavar="N", help="which page of a stack, from 0")
-    parser.add_argument("--bands", type=_integers, metavar="R,G,B", help="one or three bands, from 0")
+    parser.add_argument("--bands", type=integers, metavar="R,G,B", help="one or three bands, from 0")
 
 
-def _params(parser: argparse.ArgumentParser, which: str) -> None:
+def add_params(parser: ArgumentParser, which: str) -> None:
     parser.add_argument(
-        "-p", "--param", action="append", type=_param, default=[], metavar="NAME=VALUE", help=f"a parameter {which}"
+        "-p", "--param", action="append", type=setting, default=[], metavar="NAME=VALUE", help=f"a parameter {which}"
     )
 
 
-def _reports(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--report", type=Path, metavar="FILE", help="save the comparison as an HTML page")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="save the comparison's rows")
+def add_filter(parser: ArgumentParser) -> None:
+    parser.add_argument("--filter", type=json_value, metavar="JSON", help='which references may match: {"site": "b"}')
 
 
-def _job(parser: argparse.ArgumentParser) -> None:
+def add_seed(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
+
+
+def add_no_wait(parser: ArgumentParser) -> None:
     parser.add_argument("--no-wait", action="store_true", help="print the job and leave it running")
 
 
-def _json(text: str) -> Any:
+def json_value(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not JSON ({error}); put it in single quotes") from None
 
 
-def _candidates(text: str) -> list[Any]:
-    return [_json(text)] if text.lstrip().startswith("{") else text.replace(",", " ").split()
-
-
-def _region(text: str) -> str | Path:
+def region(text: str) -> str | Path:
     if os.path.exists(text):  # noqa: PTH110  (`Path.exists` raises for a long outline)
         return Path(text)
     if not text.lstrip().startswith(("[", "{")):
@@ -146,7 +89,7 @@ def _region(text: str) -> str | Path:
     return text
 
 
-def _param(text: str) -> tuple[str, Any]:
+def setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
@@ -156,18 +99,22 @@ def _param(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _integers(text: str) -> list[int]:
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def integers(text: str) -> list[int]:
     try:
         return [int(number) for number in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not whole numbers with commas between") from None
 
 
-def _bbox(text: str) -> dict[str, list[int]]:
-    return {"bbox": _integers(text)}
+def bbox(text: str) -> dict[str, list[int]]:
+    return {"bbox": integers(text)}
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a count")
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1")
     return int(text)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from texcore_service.client import Client, ServiceError
 
 REFUSED, UNREACHABLE, NOT_ALLOWED, INTERRUPTED, BROKEN_PIPE = 1, 3, 4, 130, 141
-MOST_NAMES = 20
+MAX_NAMES = 20
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -35,13 +35,12 @@ def run(arguments: argparse.Namespace) -> int:
 def _call(arguments: argparse.Namespace) -> int:
     # httpx imports its own command line if it can, with Click, Rich and Pygments: most of its import time.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
-    from texcore_service.cli.commands import COMMANDS
     from texcore_service.client import Client, ServiceError, UnreachableError
 
     try:
         with Client() as client:
             try:
-                COMMANDS[arguments.command](client, arguments)
+                arguments.action(client, arguments)
             except ServiceError as error:
                 error.detail = _reworded(error, client)
                 raise
@@ -79,5 +78,5 @@ def _reworded(error: ServiceError, client: Client) -> str:
 
 
 def _known(names: Iterator[str]) -> str:
-    listed = ", ".join(itertools.islice(names, MOST_NAMES))
+    listed = ", ".join(itertools.islice(names, MAX_NAMES))
     return listed and f" The service has: {listed}{', …' if next(names, None) else '.'}"

@@ -6,7 +6,12 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    from texcore.archives.names import Skipped
+
+MAX_LISTED = 30
 NUMBER = re.compile(r"-?[0-9.]*%?")
 UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
@@ -28,6 +33,17 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     print(f"texcore: {plain(text)}", file=sys.stderr)
+
+
+def warn_all(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(warning)
+
+
+def warn_of_files(verb: str, files: Sequence[Skipped]) -> None:
+    warn_all(f"{verb} {file.name}: {file.reason}" for file in files[:MAX_LISTED])
+    if len(files) > MAX_LISTED:
+        warn(f"{verb} {len(files) - MAX_LISTED:,} more; --json lists them.")
 
 
 def print_json(value: object) -> None:
@@ -52,6 +68,15 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
             for cell, width, right in zip(line, widths, numeric, strict=True)
         )
         print("  ".join(padded).rstrip())
+
+
+def section(headings: Sequence[str], rows: Sequence[Sequence[object]], limit: int | None = None) -> None:
+    """A table under an empty line, if it has rows."""
+    if rows:
+        say()
+        table(headings, rows[:limit])
+    if limit and len(rows) > limit:
+        say(f"and {len(rows) - limit:,} more; --json lists them")
 
 
 def _cell(value: object) -> str:

@@ -6,21 +6,16 @@ import os
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from texcore.archives.batches import origin_of, write_batch
-from texcore.archives.layout import Bundle, Layout
-from texcore.archives.members import Spool
+from texcore.archives.layout import Bundle
 from texcore.archives.names import Skipped, label_of
 from texcore.errors import InputError
-from texcore.stages import no_progress
-from texcore_service.client.connection import ServiceError
-from texcore_service.client.folders import members_of
+from texcore_service.client.folders import laid_out, nothing_in
 from texcore_service.replies import Database, Job, Reply, StoredImage
-from texcore_service.settings import Settings
 
 if TYPE_CHECKING:
     from texcore_service.client.client import Client
@@ -49,17 +44,7 @@ def add(
     label: str | None,
     progress: Callable[[float], object],
 ) -> Added:
-    limits = Settings()
-    skipped: list[Skipped] = []
-    with ExitStack() as files:
-        try:
-            spool = files.enter_context(closing(Spool()))
-            layout = Layout(members_of(Path(path), files, limits, skipped), spool, limits, no_progress)
-        except InputError as error:
-            raise ServiceError(error.code, error.detail) from error
-        skipped += layout.skipped
-        if not layout.bundles:
-            raise _nothing_in(path, skipped)
+    with laid_out(Path(path)) as (layout, skipped):
         bundles = (
             layout.bundles
             if label is None
@@ -68,7 +53,7 @@ def add(
         added = Added(database=client.create_database(database, exist_ok=True), skipped=skipped)
         _Sender(client, added, layout.in_classes, progress).send(bundles)
     if not added.imported and not added.unchanged:
-        raise _nothing_in(path, added.skipped)
+        raise nothing_in(Path(path), added.skipped)
     added.database = client.database(database)
     return added
 
@@ -157,8 +142,3 @@ def _labelled(bundle: Bundle, label: str) -> Bundle:
     """The label leads the id, so that files of one name in two classes do not replace each other."""
     id = bundle.id if not label or label_of(bundle.id) == label else f"{label}/{bundle.id}"
     return replace(bundle, id=id, label=label or None)
-
-
-def _nothing_in(path: str | os.PathLike[str], skipped: list[Skipped]) -> ServiceError:
-    examples = "".join(f" Skipped {entry.name}: {entry.reason}" for entry in skipped[-3:])
-    return ServiceError("empty_archive", f"{path} holds no image that can be read.{examples}")

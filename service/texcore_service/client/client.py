@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from texcore_service.client.databases import DatabaseCalls
@@ -11,6 +12,10 @@ from texcore_service.client.studies import StudyCalls
 
 if TYPE_CHECKING:
     from texcore_service.client.adding import Added
+    from texcore_service.client.runs import RunSummary
+    from texcore_service.client.tasks import TaskName
+
+DEFAULT_PARALLEL = 4
 
 
 class Client(QueryCalls, DatabaseCalls, ModelCalls, StudyCalls):
@@ -35,3 +40,31 @@ class Client(QueryCalls, DatabaseCalls, ModelCalls, StudyCalls):
         from texcore_service.client.adding import add
 
         return add(self, database, path, label, progress)
+
+    def run(
+        self,
+        task: TaskName,
+        model: str | None,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        output: str | os.PathLike[str],
+        database: str | None = None,
+        save: str | os.PathLike[str] | None = None,
+        parallel: int = DEFAULT_PARALLEL,
+        progress: Callable[[float], object] = lambda share: None,
+        **fields: object,
+    ) -> RunSummary:
+        """Do a task on every image of a folder, an archive or a `database`, into a .csv or .jsonl file.
+
+        Rows that `output` already has from the same model, fields and files are kept. An image that fails gets a row
+        with its error. `save` is a folder for each image's result in `format`. `progress` is given 0 to 1.
+        """
+        from texcore_service.client.runs import Run
+
+        given = {name: value for name, value in fields.items() if value is not None}
+        run = Run(self, task, model, given, Path(output), Path(save) if save else None, parallel, progress)
+        if folder is not None and database is None:
+            return run.over_folder(Path(folder))
+        if database is not None and folder is None:
+            return run.over_database(database)
+        raise TypeError("Give either a folder or a database.")

@@ -2,22 +2,50 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from texcore.archives.layout import Layout
 from texcore.archives.listing import list_members
-from texcore.archives.members import Member
+from texcore.archives.members import Member, Spool
 from texcore.archives.names import Role, Skipped, role_of, stem_of
 from texcore.errors import InputError
 from texcore.limits import Limits
 from texcore.stages import no_progress
+from texcore_service.client.connection import ServiceError
+from texcore_service.settings import Settings
 
 
-def members_of(path: Path, files: ExitStack, limits: Limits, skipped: list[Skipped]) -> Iterator[Member]:
+@contextmanager
+def laid_out(path: Path, without: Path | None = None) -> Iterator[tuple[Layout, list[Skipped]]]:
+    """How the files belong together, and those that are left out. `without` is a folder to pass over."""
+    limits = Settings()
+    skipped: list[Skipped] = []
+    with ExitStack() as files:
+        try:
+            spool = files.enter_context(closing(Spool()))
+            layout = Layout(_members(path, files, limits, skipped, without), spool, limits, no_progress)
+        except InputError as error:
+            raise ServiceError(error.code, error.detail) from error
+        skipped += layout.skipped
+        if not layout.bundles:
+            raise nothing_in(path, skipped)
+        yield layout, skipped
+
+
+def nothing_in(path: Path, skipped: list[Skipped]) -> ServiceError:
+    examples = "".join(f" Left out {entry.name}: {entry.reason}" for entry in skipped[-3:])
+    return ServiceError("empty_archive", f"{path} holds no image that can be read.{examples}")
+
+
+def _members(
+    path: Path, files: ExitStack, limits: Limits, skipped: list[Skipped], without: Path | None
+) -> Iterator[Member]:
     """A folder's files are named from its own name down, as by `tar`. Unreadable folders go in `skipped`."""
     if path.is_dir():
-        return _walk(path, Path(os.path.abspath(path)).name.lstrip("."), frozenset(), skipped)  # noqa: PTH100
+        name = Path(os.path.abspath(path)).name.lstrip(".")  # noqa: PTH100
+        return _walk(path, name, frozenset([without.resolve()] if without else []), skipped)
     if role_of(path.name) is Role.IMAGE and path.is_file():
         stems = (stem_of(path.name), path.name.casefold())
         beside = (other for other in path.parent.iterdir() if stem_of(other.name) in stems)

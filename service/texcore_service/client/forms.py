@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-type File = "str | os.PathLike[str] | bytes | IO[bytes]"
+type File = "str | os.PathLike[str] | bytes | IO[bytes] | tuple[str, bytes]"
 type ImageSource = "File | NDArray[Any]"
 Part = tuple[str | None, bytes | IO[bytes]]
 
@@ -57,6 +57,8 @@ def _file(name: str, value: Any, files: ExitStack) -> Part:
         # The service finds an image in a COCO file by its name.
         name = Path(value).name.encode(errors="replace").decode()
         value = files.enter_context(Path(value).open("rb"))  # noqa: SIM115
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str):
+        name, value = value
     if isinstance(value, bytes | bytearray | memoryview):
         return name, bytes(value)
     if hasattr(value, "read"):

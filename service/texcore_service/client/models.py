@@ -1,7 +1,7 @@
 """Training, listing and moving models."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from texcore_service import replies
@@ -13,10 +13,18 @@ from texcore_service.replies import Job, ModelVersion
 
 class ModelCalls(JobCalls):
     def start_training(
-        self, database: str, name: str, method: str | None = None, params: Values | None = None, seed: int = 0
+        self,
+        database: str,
+        name: str,
+        method: str | None = None,
+        params: Values | None = None,
+        seed: int = 0,
+        *,
+        heads: Sequence[str] | None = None,
     ) -> Job:
-        asked = self._post_json("/models", database=database, name=name, method=method, params=params, seed=seed)
-        return self._read(Job, asked)
+        """`heads` (pixels, anomalies) are fitted at once. Any other is fitted when it is first needed."""
+        fields = {"database": database, "name": name, "method": method, "params": params, "seed": seed, "heads": heads}
+        return self._read(Job, self._post_json("/models", repeatable=True, **fields))
 
     def train(
         self,
@@ -26,9 +34,10 @@ class ModelCalls(JobCalls):
         params: Values | None = None,
         seed: int = 0,
         *,
+        heads: Sequence[str] | None = None,
         progress: OnProgress | None = None,
     ) -> ModelVersion:
-        job = self.wait(self.start_training(database, name, method, params, seed), progress)
+        job = self.wait(self.start_training(database, name, method, params, seed, heads=heads), progress)
         return ModelVersion.model_validate(job.result)
 
     def model(self, model: str) -> ModelVersion:
@@ -40,8 +49,9 @@ class ModelCalls(JobCalls):
     def delete_model(self, model: str) -> None:
         self._delete(f"/models/{path_name(model)}")
 
-    def export_model(self, model: str, path: str | os.PathLike[str]) -> None:
-        Path(path).write_bytes(self._download(f"/models/{path_name(model)}/export"))
+    def export_model(self, model: str, path: str | os.PathLike[str], *, fit_heads: bool = True) -> None:
+        """Waits for the heads that have not been fitted, or without `fit_heads`, leaves them out."""
+        Path(path).write_bytes(self._download(f"/models/{path_name(model)}/export", fit_heads=fit_heads))
 
     def import_model(
         self, name: str, file: File, database: str | None = None, *, progress: OnProgress | None = None

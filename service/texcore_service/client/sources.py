@@ -1,0 +1,51 @@
+"""The images of a folder or a database, as a run asks about them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from texcore.archives.layout import Bundle, Layout
+from texcore_service.replies import StoredImage
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    label: str | None
+    read: Callable[..., dict[str, Any]]
+    """The fields by which a request names the image, and `with_mask`, its mask. May raise `InputError`."""
+    version: object = None
+    """Changes when the image does, if the fields do not."""
+    unused_annotations: bool = False
+
+
+def in_folder(layout: Layout, path: Path) -> list[Source]:
+    """Named from inside the folder. A lone folder of images is no class."""
+    return [
+        Source(
+            bundle.image.name.partition("/")[2] if path.is_dir() else bundle.image.name,
+            bundle.label if layout.in_classes else None,
+            partial(_file_fields, bundle),
+            unused_annotations=bundle.annotations is not None,
+        )
+        for bundle in layout.bundles
+    ]
+
+
+def in_database(database: str, images: Iterable[StoredImage]) -> list[Source]:
+    return [
+        Source(image.id, image.label, partial(_stored_fields, database, image.id), image.created_at.isoformat())
+        for image in images
+    ]
+
+
+def _file_fields(bundle: Bundle, *, with_mask: bool) -> dict[str, Any]:
+    mask = {"mask": bundle.mask.content()} if with_mask and bundle.mask else {}
+    return {"image": (bundle.image.name, bundle.image.content()), **mask}
+
+
+def _stored_fields(database: str, id: str, *, with_mask: bool) -> dict[str, Any]:
+    """A stored image brings its own region."""
+    return {"database": database, "image_id": id}
