@@ -1,10 +1,16 @@
 """Numba kernels: serial, free of the GIL, with one signature each so that all can be compiled before serving."""
 
 import functools
+import hashlib
+import re
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 import numba
+
+IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 _compilers: list[Callable[[], object]] = []
 
@@ -15,6 +21,8 @@ def kernel[**P, R](signature: str, **options: Any) -> Callable[[Callable[P, R]],
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @functools.cache
         def compiled() -> Any:
+            # Numba names its cache after the function, and by itself notices changes only in the function's own file.
+            function.__qualname__ = f"{call.__qualname__}_{_sources_digest(function.__module__)}"
             return numba.njit(signature, nogil=True, cache=True, error_model="numpy", **options)(function)
 
         @functools.wraps(function)
@@ -28,8 +36,22 @@ def kernel[**P, R](signature: str, **options: Any) -> Callable[[Callable[P, R]],
 
 
 def inlined[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """A helper for kernels. Keep it in their file: Numba's cache does not see changes in other files."""
+    """A helper for kernels."""
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
+
+
+@functools.cache
+def _sources_digest(module: str) -> str:
+    """Of a module and all that it imports from its own package, directly or not."""
+    package, sources, unread = module.partition(".")[0], {}, [module]
+    while unread:
+        name = unread.pop()
+        if name not in sources and name.partition(".")[0] == package and name in sys.modules:
+            file = sys.modules[name].__file__
+            sources[name] = Path(file).read_text("utf-8") if file else ""
+            for parent, members in IMPORT.findall(sources[name]):
+                unread += [parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members))]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 
 def warm_up() -> None:

@@ -8,25 +8,62 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 
 import numpy  # noqa: F401  (threadpoolctl only finds a BLAS that is loaded)
 import scipy.linalg  # noqa: F401
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 _this_thread = threading.local()
 
 
 @functools.cache
 def thread_count() -> int:
-    """`TEXCORE_THREADS`, or the cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, int(os.environ.get("TEXCORE_THREADS") or cores or 1))
+    """`TEXCORE_THREADS`, or the cores that this process may use, within a container's CPU quota."""
+    if stated := os.environ.get("TEXCORE_THREADS"):
+        return max(1, int(stated))
+    import joblib  # type: ignore[import-untyped]  # slow to import
+
+    return int(joblib.cpu_count())
 
 
 @functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas(ContextDecorator):
+    """BLAS's thread count belongs to the process, so the first to enter sets it and the last to leave restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._counts = [(library, library.get_num_threads()) for library in _blas().lib_controllers]
+                for library, _ in self._counts:
+                    library.set_num_threads(1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                for library, count in self._counts:
+                    library.set_num_threads(count)
+
+
+serial_blas = _SerialBlas()
+"""`with serial_blas:` or `@serial_blas` holds BLAS to one thread, which makes results independent of the cores.
+
+It may be nested, and entered from many threads at once.
+"""
+
+
 def serialise_blas() -> None:
-    """Hold BLAS to one thread for the rest of the process, which also makes results independent of the cores."""
-    threadpool_limits(1, user_api="blas")
+    """Hold BLAS to one thread for good. It is for the service's own processes, and never for the library."""
+    serial_blas.__enter__()
 
 
 @functools.cache
@@ -36,8 +73,12 @@ def _pool() -> ThreadPoolExecutor:
 
 def spread[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`[function(item) for item in items]` on all cores. Inside another `spread` it runs in place."""
-    serialise_blas()
     items = list(items)
-    if len(items) < 2 or thread_count() == 1 or getattr(_this_thread, "pooled", False):
-        return [function(item) for item in items]
-    return list(_pool().map(function, items))
+    with serial_blas:
+        if len(items) < 2 or thread_count() == 1 or getattr(_this_thread, "pooled", False):
+            return [function(item) for item in items]
+        return list(_pool().map(function, items))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a forked child has none of the pool's threads
