@@ -5,6 +5,15 @@ x-storage-keys: &storage-keys
   AWS_ACCESS_KEY_ID: texcore
   AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:-texcore}
 
+# Docker gives containers the host's proxy settings, and these talk only to each other.
+x-no-proxy: &no-proxy
+  HTTP_PROXY: ""
+  HTTPS_PROXY: ""
+  ALL_PROXY: ""
+  http_proxy: ""
+  https_proxy: ""
+  all_proxy: ""
+
 x-kept-running: &kept-running
   restart: unless-stopped
   logging:
@@ -21,13 +30,14 @@ x-texcore: &texcore
     - path: .env
       required: false
   environment:
-    <<: *storage-keys
+    <<: [*storage-keys, *no-proxy]
     AWS_ENDPOINT: http://storage:8333
     TEXCORE_STORAGE_URL: s3://texcore
     TEXCORE_DATABASE_URL: postgresql://texcore:${POSTGRES_PASSWORD:-texcore}@postgres:5432/texcore
     TEXCORE_BROKER_URL: redis://redis:6379/0
   volumes:
     - kernels:/var/cache/texcore
+    - data:/var/lib/texcore # the feature cache, which the workers share
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -59,7 +69,7 @@ services:
 
   postgres:
     <<: *kept-running
-    image: postgres:18
+    image: pgvector/pgvector:pg18-trixie
     command: [postgres, -c, max_connections=300]
     shm_size: 256mb
     environment:
@@ -81,10 +91,10 @@ services:
       <<: *checked
       test: [CMD, redis-cli, -h, 127.0.0.1, -p, "6379", ping]
 
-  # It makes the bucket at the API's first write.
+  # It makes the bucket at the API's first write. Releases before 4.43 can lose objects that they have acknowledged.
   storage:
     <<: *kept-running
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.47
     command:
       - server
       - -s3
@@ -97,7 +107,8 @@ services:
       - -volume.max=10000
       - -volume.preStopSeconds=0
     stop_grace_period: 30s
-    environment: *storage-keys
+    environment:
+      <<: [*storage-keys, *no-proxy]
     volumes:
       - storage:/data
     healthcheck:
@@ -105,6 +116,7 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
 
 volumes:
+  data:
   kernels:
   postgres:
   storage:
