@@ -9,7 +9,7 @@ import structlog
 from texcore_service.store import OUTAGES, Store, garbage, log_outage, tasks
 from texcore_service.store.sql import end_stalled_transactions
 
-LEAST_STALL_SECONDS = 5
+MIN_STALL_SECONDS = 5
 
 
 class Chores:
@@ -24,6 +24,7 @@ class Chores:
         for chore, seconds in (
             (self._sweep, self._settings.sweep_seconds),
             (self._unblock, self._settings.sweep_seconds),
+            (lambda: garbage.collect_if_full(self._store), self._settings.sweep_seconds),
             (lambda: garbage.collect_if_due(self._store), self._settings.garbage_seconds / 4),
         ):
             threading.Thread(target=_repeat, args=(chore, seconds, closing), daemon=True).start()
@@ -43,7 +44,7 @@ class Chores:
 
     def _unblock(self) -> None:
         with self._store.read() as connection:
-            end_stalled_transactions(connection, max(self._settings.lease_seconds, LEAST_STALL_SECONDS))
+            end_stalled_transactions(connection, max(self._settings.lease_seconds, MIN_STALL_SECONDS))
 
 
 def _repeat(chore: Callable[[], None], seconds: float, closing: threading.Event) -> None:

@@ -12,6 +12,8 @@ from texcore.kernels import compiling
 from texcore_service import demo
 from texcore_service.runtime import Runtime
 from texcore_service.store import log_outage, versions
+from texcore_service.store.blobs import DamagedBlobError
+from texcore_service.store.space import is_full
 from texcore_service.store.tables import versions as version_table
 
 MODELS_PRELOADED = 3
@@ -51,8 +53,12 @@ def _wait_for_storage(runtime: Runtime) -> None:
     while True:
         try:
             return blobs.delete(blobs.put(b"probe"))
-        except GenericError as error:
+        except (GenericError, OSError) as error:
             log_outage(error)
+            if is_full(error):  # it must start, so that users can delete
+                return None
+            if isinstance(error, OSError):
+                raise
             time.sleep(1)
 
 
@@ -64,4 +70,7 @@ def _preload(runtime: Runtime) -> None:
     for version in reversed(recent):
         loaded = runtime.models.load(version.blob)
         if version.database:
-            loaded.index(version)
+            try:
+                loaded.index(version)
+            except DamagedBlobError as error:
+                log.error("a blob is damaged", detail=error.problem.detail)

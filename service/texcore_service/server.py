@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import socket
+import sys
 import threading
 from contextlib import suppress
 from types import FrameType
@@ -10,9 +11,11 @@ from types import FrameType
 import structlog
 import uvicorn
 
+from texcore.errors import InputError
 from texcore.kernels.threads import serialise_blas
 from texcore_service.api.access import Keys
 from texcore_service.api.app import create_app
+from texcore_service.connections import BoundedProtocol, allow_connections
 from texcore_service.logs import configure_logs
 from texcore_service.readiness import get_ready
 from texcore_service.runtime import Runtime
@@ -40,7 +43,11 @@ class _Server(uvicorn.Server):
 def serve(settings: Settings, host: str, port: int, *, with_demo: bool = False) -> None:
     configure_logs()
     serialise_blas()
-    runtime = Runtime(settings)
+    BoundedProtocol.limit = allow_connections()
+    try:
+        runtime = Runtime(settings)
+    except InputError as error:
+        sys.exit(error.detail)
     keys = Keys.of(runtime.store, host)
     if keys.generated:
         log.warning(
@@ -50,6 +57,7 @@ def serve(settings: Settings, host: str, port: int, *, with_demo: bool = False) 
         create_app(runtime, keys),
         host,
         port,
+        http=BoundedProtocol,
         log_config=None,
         access_log=False,
         server_header=False,

@@ -32,11 +32,23 @@ class Settings(BaseSettings, Limits):
     """A JSON body or field, which takes many times its size once parsed."""
     max_matches: PositiveInt = 100_000
     """Regions times `top_k` in one query."""
+    max_query_regions: PositiveInt = 2_000
+    """Regions in one query."""
+    max_query_pixels: PositiveInt = 300_000_000
+    """Pixels in the bounding boxes of one query's regions, added up."""
+    max_reply_metadata_bytes: PositiveInt = 16 << 20
+    """Metadata in the matches of one reply."""
     max_queries: PositiveInt = 64
     """Requests that one process computes or holds waiting before it answers 503."""
     segment_job_pixels: PositiveInt = 4_200_000
     """A larger region is segmented by a job."""
     model_cache_bytes: PositiveInt = 1 << 30
+    shared_index_vectors: PositiveInt = 100_000
+    """A model with more vectors has its index in files or pgvector, and is searched approximately."""
+    min_free_bytes: NonNegativeInt = 256 << 20
+    """Room that blobs leave on their disk, so that the database can still be written."""
+    upload_idle_seconds: PositiveFloat = 300
+    """How long a request's body may pause."""
 
     lease_seconds: PositiveFloat = 20
     """How long a silent worker keeps its task."""

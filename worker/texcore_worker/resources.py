@@ -7,12 +7,12 @@ from contextlib import contextmanager
 
 from cachetools import LRUCache
 
-from texcore.features.cache import FeatureCache
 from texcore.features.weights import fetch
 from texcore.training import Training
 from texcore_service.heads import Heads
 from texcore_service.store import Store, snapshot
 from texcore_service.store.cache import ModelCache
+from texcore_worker.features import open_features
 
 IDLE_SECONDS = 10
 """Longer than most waits for another worker to end a stage."""
@@ -21,10 +21,7 @@ IDLE_SECONDS = 10
 class Resources:
     def __init__(self, store: Store) -> None:
         self.store = store
-        settings = store.settings
-        self.features = FeatureCache(
-            settings.feature_cache_dir or settings.data_dir / "features", settings.feature_cache_bytes
-        )
+        self.features = open_features(store)
         self._idle: threading.Timer | None = None
         self._forget()
 

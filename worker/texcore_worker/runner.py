@@ -12,7 +12,9 @@ from texcore_service.logs import configure_logs
 from texcore_service.replies import Problem
 from texcore_service.settings import Settings
 from texcore_service.store import OUTAGES, Store, jobs, log_outage, tasks
+from texcore_service.store.blobs import DamagedBlobError
 from texcore_service.store.heads import HeadPendingError
+from texcore_service.store.space import FULL, is_full
 from texcore_service.store.sql import Now
 from texcore_service.store.tasks import LeaseLostError
 from texcore_worker.assignment import HEARTBEAT_SECONDS, Assignment
@@ -64,15 +66,20 @@ class Runner:
         except HeadPendingError as pending:
             log.info("task waits for a head", head_job_id=pending.job_id)
             _put_off(assignment, HEAD_POLL_SECONDS)
-        except OUTAGES as error:
-            log_outage(error)
-            _put_off(assignment, min(assignment.task.attempt**2 / 4, MAX_BACK_OFF_SECONDS))
+        except DamagedBlobError as error:
+            _fail(assignment, error.problem)
         except MemoryError:
             _fail(assignment, problem(500, "out_of_memory", "The worker ran out of memory. Give it more."))
-        except Exception:
-            log.exception("task crashed")
-            detail = f"The job crashed. Look for {assignment.job.id} in the worker's log."
-            _fail(assignment, problem(500, "internal_error", detail))
+        except Exception as error:
+            if is_full(error):
+                _fail(assignment, FULL)
+            elif isinstance(error, OUTAGES):
+                log_outage(error)
+                _put_off(assignment, min(assignment.task.attempt**2 / 4, MAX_BACK_OFF_SECONDS))
+            else:
+                log.exception("task crashed")
+                detail = f"The job crashed. Look for {assignment.job.id} in the worker's log."
+                _fail(assignment, problem(500, "internal_error", detail))
 
 
 def _run(assignment: Assignment) -> int:

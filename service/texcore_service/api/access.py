@@ -13,8 +13,21 @@ from texcore_service.store import Store
 
 OPEN_PATHS = frozenset({"/", "/docs", "/openapi.json", "/health/live", "/health/ready"})
 OPEN_PREFIX = "/static/"
-QUERY_PATHS = frozenset({"/classify-region", "/classify-regions", "/describe", "/segment", "/preview"})
+QUERY_PATHS = frozenset(
+    {
+        "/classify-region",
+        "/classify-regions",
+        "/describe",
+        "/features",
+        "/search",
+        "/segment",
+        "/anomalies",
+        "/preview",
+        "/image-info",
+    }
+)
 """Posted to, but open to a read-only key."""
+PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
 _read_only: ContextVar[bool] = ContextVar("read_only", default=False)
@@ -80,6 +93,10 @@ class Keys:
 
 def _check_local(headers: Headers) -> None:
     """A foreign Host is a rebound DNS name, and a foreign Origin is another site's page."""
+    if any(name in headers for name in PROXY_HEADERS):
+        raise RefusedError(
+            403, "forwarded_request", "With no key, requests through a proxy are refused. Set TEXCORE_API_KEY."
+        )
     host = headers.get("host", "localhost")
     name = host if host.endswith("]") else host.rsplit(":", 1)[0]
     if not is_loopback(name):

@@ -4,8 +4,8 @@ FastAPI gives a route one body type. These routes take both, take JSON fields as
 to the stated limits, so they read their own bodies and `openapi.documented` describes them.
 """
 
+import asyncio
 from collections.abc import Callable
-from contextlib import ExitStack
 
 from fastapi import Request
 from pydantic import ValidationError
@@ -14,11 +14,13 @@ from starlette.types import Message
 from texcore.errors import InputError
 from texcore.regions import parse_json
 from texcore_service.api.context import context_of
-from texcore_service.api.fields import FORM, JSON, Body, json_fields
-from texcore_service.api.forms import Form, receive_form
+from texcore_service.api.fields import FORM, JSON, Body, SentFile, json_fields
+from texcore_service.api.forms import Form, Spool, receive_form, receive_whole
 from texcore_service.api.problems import invalid_request
 from texcore_service.errors import RefusedError
 from texcore_service.settings import Settings
+
+MERGE_PATCH = "application/merge-patch+json"
 
 
 async def with_body[B: Body, T](
@@ -28,19 +30,21 @@ async def with_body[B: Body, T](
     context = context_of(request)
     if request.scope["query_string"]:
         raise InputError("invalid_request", "This route takes no query string. Send every field in the body.")
-    with ExitStack() as files:
-        body = await _received(request, context.settings, limit, files)
+    with Spool() as spool:
+        body = await _received(request, context.settings, limit, spool)
         return await context.compute(lambda: work(_checked(body, model, context.settings)))
 
 
-async def _received(request: Request, settings: Settings, limit: str, files: ExitStack) -> bytes | Form:
+async def _received(request: Request, settings: Settings, limit: str, spool: Spool) -> SentFile | Form:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if kind not in (JSON, FORM, "application/x-www-form-urlencoded"):
+    if kind not in (JSON, MERGE_PATCH, FORM, "application/x-www-form-urlencoded"):
         raise _wrong_type(repr(kind) if kind else "of no stated type")
-    if kind != FORM:  # it is held in memory
+    if kind != FORM:  # it is parsed in memory
         limit = min(limit, "max_json_bytes", key=settings.__getattribute__)
     request = _capped(request, settings, limit)
-    return await (request.body() if kind == JSON else receive_form(request, files))
+    return await (
+        receive_whole(request, spool) if kind in (JSON, MERGE_PATCH) else receive_form(request, spool, settings)
+    )
 
 
 def _wrong_type(found: str) -> InputError:
@@ -56,7 +60,12 @@ def _capped(request: Request, settings: Settings, limit: str) -> Request:
 
     async def receive() -> Message:
         nonlocal received
-        message = await request.receive()
+        try:
+            async with asyncio.timeout(settings.upload_idle_seconds):
+                message = await request.receive()
+        except TimeoutError:
+            detail = f"The request's body paused for {settings.upload_idle_seconds:g} seconds. Send it again."
+            raise RefusedError(408, "upload_stalled", detail) from None
         received += len(message.get("body", b""))
         check(received)
         return message
@@ -65,8 +74,11 @@ def _capped(request: Request, settings: Settings, limit: str) -> Request:
     return Request(request.scope, receive)
 
 
-def _checked[B: Body](body: bytes | Form, model: type[B], settings: Settings) -> B:
-    values = parse_json(body, "request body", settings) if isinstance(body, bytes) else _fields(body, model, settings)
+def _checked[B: Body](body: SentFile | Form, model: type[B], settings: Settings) -> B:
+    if isinstance(body, SentFile):
+        values = parse_json(body.read("request body", settings, "max_json_bytes"), "request body", settings)
+    else:
+        values = _fields(body, model, settings)
     try:
         return model.model_validate(values)
     except ValidationError as error:

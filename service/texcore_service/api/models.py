@@ -1,6 +1,5 @@
 """Training, listing, exporting and importing models."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
@@ -27,6 +26,7 @@ from texcore_service.errors import RefusedError
 from texcore_service.replies import Job, MethodInfo, ModelVersion, Page, SeenReference, Vector
 from texcore_service.search import catch_up
 from texcore_service.store import databases, descriptors, heads, jobs, snapshot, tables, versions
+from texcore_service.store.blobs import sha256_of
 from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["models"])
@@ -111,7 +111,8 @@ async def train_model(context: Service, request: Request, idempotency_key: Idemp
         if body.heads:
             _check_heads(method, body.heads, len(counts.keys() - {None}))
             asked["heads"] = sorted(set(body.heads))
-        return accepted(context.runtime.submit(jobs.Order("training", body.name, database.key, asked), idempotency_key))
+        order = jobs.Order("training", body.name, database.key, asked, description=f"{method.name} on {database.name}")
+        return accepted(context.runtime.submit(order, idempotency_key))
 
     return await with_body(request, NewModel, submit)
 
@@ -134,10 +135,9 @@ async def import_model(context: Service, request: Request, idempotency_key: Idem
         Model.from_bytes(file)
         with context.store.read() as connection:
             key = databases.get(connection, body.database).key if body.database else None
-        blob, sha256 = context.store.blobs.put(file), hashlib.sha256(file).hexdigest()
-        return accepted(
-            context.runtime.submit(jobs.Order("model-import", body.name, key, {}, blob, sha256), idempotency_key)
-        )
+        blob = context.store.blobs.put(file)
+        order = jobs.Order("model-import", body.name, key, {}, blob, sha256_of(blob))
+        return accepted(context.runtime.submit(order, idempotency_key))
 
     return await with_body(request, ImportedModel, submit)
 

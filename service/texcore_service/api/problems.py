@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
+import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -14,10 +15,20 @@ from texcore_service.api.fields import NAME_PATTERN, NAME_RULE
 from texcore_service.errors import problem, problem_of
 from texcore_service.replies import Problem
 from texcore_service.store import OUTAGES, log_outage
+from texcore_service.store.blobs import DamagedBlobError
+from texcore_service.store.space import FULL, is_full
 
 MEDIA_TYPE = "application/problem+json"
-EXPECTED = (InputError, HTTPException, RequestValidationError, ClientDisconnect, MemoryError, *OUTAGES)
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+EXPECTED = (
+    InputError,
+    HTTPException,
+    RequestValidationError,
+    ClientDisconnect,
+    MemoryError,
+    DamagedBlobError,
+    *OUTAGES,
+)
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: {"Retry-After": "1"}}
 
 
 def respond(error: Problem, headers: Mapping[str, str] | None = None) -> Response:
@@ -38,9 +49,14 @@ async def handle(request: Request, error: Exception) -> Response:
             return respond(problem(error.status_code, code, detail), error.headers)
         case ClientDisconnect():
             return respond(problem(400, "incomplete_request", "The connection closed before the request had come."))
+        case DamagedBlobError():
+            structlog.get_logger().error("a blob is damaged", detail=error.problem.detail)
+            return respond(error.problem)
         case MemoryError():
             return respond(problem(503, "out_of_memory", "The service has too little memory for this just now."))
     log_outage(error)
+    if is_full(error):
+        return respond(FULL)
     return respond(problem(503, "store_unavailable", "The database or object store cannot be reached. Try again."))
 
 

@@ -8,7 +8,9 @@ from pydantic import Field
 from texcore_service.replies.base import Problem, Reply
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-JobKind = Literal["archive", "training", "head", "model-import", "indexing", "comparison", "segmentation"]
+JobKind = Literal[
+    "archive", "training", "head", "model-import", "indexing", "comparison", "evaluation", "audit", "segmentation"
+]
 
 
 class JobSummary(Reply):
@@ -16,6 +18,8 @@ class JobSummary(Reply):
     kind: JobKind
     subject: str
     """The database or model that the job is about."""
+    description: str
+    """What was asked for, in a few words."""
     state: JobState
     progress: float = Field(ge=0, le=1)
     error: Problem | None

@@ -11,6 +11,8 @@ from obstore.exceptions import GenericError, PermissionDeniedError, Unauthentica
 from texcore_service.settings import Settings
 from texcore_service.store.blobs import Blobs
 from texcore_service.store.migrate import migrate
+from texcore_service.store.owners import Owner, owner_of
+from texcore_service.store.space import is_full
 from texcore_service.store.sql import open_engines, upsert
 from texcore_service.store.tables import facts
 
@@ -24,7 +26,9 @@ OUTAGES = (
 
 
 def log_outage(error: Exception) -> None:
-    structlog.get_logger().warning("the store cannot be reached", cause=str(error)[:500])
+    structlog.get_logger().warning(
+        "the disk is full" if is_full(error) else "the store cannot be reached", cause=str(error)[:500]
+    )
 
 
 class Store:
@@ -32,7 +36,8 @@ class Store:
         self.settings = settings
         self._reader, self._writer = open_engines(settings)
         migrate(self._writer)
-        self.blobs = Blobs(settings, self.fact("installation", uuid.uuid4().hex[:12]))
+        self.installation = self.fact("installation", uuid.uuid4().hex[:12])
+        self.blobs = Blobs(settings, self.installation, self._owner_of)
 
     def read(self) -> sa.Connection:
         """A connection on which each statement sees what has been committed."""
@@ -47,6 +52,10 @@ class Store:
         with self.write() as connection:
             connection.execute(upsert(connection, facts).values(name=name, value=proposal).on_conflict_do_nothing())
             return str(connection.scalar(sa.select(facts.c.value).where(facts.c.name == name)))
+
+    def _owner_of(self, blob: str) -> Owner | None:
+        with self.read() as connection:
+            return owner_of(connection, blob)
 
     def close(self) -> None:
         self._reader.dispose()

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from texcore_service.errors import RefusedError, not_found
 from texcore_service.store import jobs
+from texcore_service.store.owners import note_orphans
 from texcore_service.store.sql import Now, Row, Select, upsert
 from texcore_service.store.tables import databases, images
 
@@ -46,4 +47,7 @@ def advance(connection: sa.Connection, key: int) -> int:
 def delete(connection: sa.Connection, key: int) -> None:
     """Cancels its jobs. Its models stay, and classify without matches."""
     jobs.cancel_where(connection, database_key=key)
+    connection.execute(sa.select(databases.c.key).where(databases.c.key == key).with_for_update())
+    blobs = connection.scalars(sa.select(images.c.blob).where(images.c.database_key == key).distinct()).all()
     connection.execute(sa.delete(databases).where(databases.c.key == key))
+    note_orphans(connection, blobs, "picture")

@@ -1,31 +1,25 @@
 """Removing blobs that nothing names.
 
-A fresh blob is left alone, since its row may be about to commit. An older one is noted as an orphan, and deleted at
-a later pass, once every job that began before the note has ended: such a job may still read a deleted image.
+A blob is noted as an orphan when its last row is deleted, or when it is found with no row and is too old for one to be
+about to commit. It is deleted at a later pass, once every job that began before the note has ended: such a job may
+still read a deleted image.
 """
 
-from collections.abc import Sequence
+import uuid
 from contextlib import suppress
 
 import sqlalchemy as sa
 
 from texcore_service.errors import RefusedError
-from texcore_service.store import Store, heads, snapshot
+from texcore_service.store import Store, heads, owners, snapshot
+from texcore_service.store.blobs import DamagedBlobError
 from texcore_service.store.descriptors import REMOVALS_KEPT_SECONDS
 from texcore_service.store.jobs import ACTIVE
-from texcore_service.store.sql import Now, chunks, upsert
-from texcore_service.store.tables import facts, images, jobs, orphans, removals, tasks, versions
-from texcore_service.store.tables import heads as head_table
+from texcore_service.store.sql import Now, Row, chunks, upsert
+from texcore_service.store.tables import facts, jobs, orphans, removals, versions
 
-NAMING_COLUMNS = (
-    images.c.blob,
-    versions.c.blob,
-    versions.c.manifest_blob,
-    head_table.c.blob,
-    jobs.c.input_blob,
-    jobs.c.output_blob,
-    tasks.c.blob,
-)
+PICTURES_ERASED = "pictures_erased"
+"""A fact that changes whenever a picture's blob is deleted, so that workers drop what they computed from it."""
 
 
 def collect_if_due(store: Store) -> None:
@@ -37,46 +31,46 @@ def collect_if_due(store: Store) -> None:
         if connection.scalar(claim.returning(facts.c.name)) is None:
             return
         connection.execute(sa.delete(removals).where(removals.c.created_at < Now() - REMOVALS_KEPT_SECONDS))
-    _delete_old_orphans(store)
+    for version in _delete_orphans(store, orphans.c.seen_at < Now() - store.settings.garbage_seconds / 2):
+        with suppress(RefusedError), store.write() as connection:  # the version may have been deleted
+            heads.settle(connection, version)
     store.blobs.delete_unfinished()
     for batch in store.blobs.batches(store.settings.garbage_seconds / 2):
-        if found := _unnamed(store, batch):
+        with store.read() as connection:
+            found = owners.unnamed(connection, batch)
+        if found:
             with store.write() as connection:
-                statement = upsert(connection, orphans).values(seen_at=Now()).on_conflict_do_nothing()
-                connection.execute(statement, [{"blob": blob} for blob in found])
+                owners.note_orphans(connection, found, "found")
 
 
-def _delete_old_orphans(store: Store) -> None:
+def collect_if_full(store: Store) -> None:
+    """On a full disk, what users delete goes without the wait that backups count on."""
+    if store.blobs.is_short_of_space():
+        _delete_orphans(store, orphans.c.kind != "found")
+
+
+def _delete_orphans(store: Store, due: sa.ColumnElement[bool]) -> list[Row]:
+    """Keeps those that a version needs for heads that it lacks, and returns such versions."""
     maybe_in_use = sa.exists().where(jobs.c.state.in_(ACTIVE), jobs.c.created_at <= orphans.c.seen_at)
-    old = orphans.c.seen_at < Now() - store.settings.garbage_seconds / 2
     with store.read() as connection:
-        noted = connection.scalars(sa.select(orphans.c.blob).where(old, ~maybe_in_use)).all()
-    for batch in chunks(sorted(set(noted) - _awaiting_heads(store, set(noted)))):
-        for blob in _unnamed(store, batch):
+        kinds = {row.blob: row.kind for row in connection.execute(sa.select(orphans).where(due, ~maybe_in_use))}
+        published = connection.execute(sa.select(versions).where(versions.c.number.is_not(None))).all() if kinds else []
+    doomed, waiting = set(kinds), []
+    for version in filter(heads.unfitted, published):
+        with suppress(DamagedBlobError):
+            items = snapshot.from_bytes(store.blobs.get(version.manifest_blob))
+            if needed := kinds.keys() & {item.blob for item in items}:
+                doomed -= needed
+                waiting.append(version)
+    for batch in chunks(sorted(doomed)):
+        with store.read() as connection:
+            unnamed = owners.unnamed(connection, batch)
+        for blob in unnamed:
             store.blobs.delete(blob)
         with store.write() as connection:
             connection.execute(sa.delete(orphans).where(orphans.c.blob.in_(batch)))
-
-
-def _awaiting_heads(store: Store, blobs: set[str]) -> set[str]:
-    """Those that a version needs for heads that it lacks. These are fitted now, so that a later pass can delete all."""
-    if not blobs:
-        return set()
-    with store.read() as connection:
-        published = connection.execute(sa.select(versions).where(versions.c.number.is_not(None))).all()
-    needed: set[str] = set()
-    for version in filter(heads.unfitted, published):
-        with suppress(RefusedError):  # the version has been deleted, or its list of references is damaged
-            items = snapshot.from_bytes(store.blobs.get(version.manifest_blob))
-            if deleted := blobs.intersection(item.blob for item in items):
-                needed |= deleted
-                with store.write() as connection:
-                    for name in heads.unfitted(version):
-                        heads.request(connection, version.key, name)
-    return needed
-
-
-def _unnamed(store: Store, blobs: Sequence[str]) -> set[str]:
-    named = sa.union(*(sa.select(column).where(column.in_(blobs)) for column in NAMING_COLUMNS))
-    with store.read() as connection:
-        return set(blobs) - set(connection.scalars(named))
+            if any(kinds[blob] == "picture" for blob in unnamed):
+                mark = {"value": uuid.uuid4().hex}
+                statement = upsert(connection, facts).values(name=PICTURES_ERASED, **mark)
+                connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=mark))
+    return waiting

@@ -60,14 +60,33 @@ def request(connection: sa.Connection, version_key: int, name: str, since: float
     version = lock(connection, version_key)
     if name not in unfitted(version):
         return None
-    order = jobs.Order("head", versions.title(version), None, {"version_key": version_key, "head": name})
-    statement = sa.select(job_table).where(job_table.c.fingerprint == order.fingerprint)
-    job = connection.execute(statement.order_by(job_table.c.key.desc()).limit(1)).first()
+    order = _order(version, name)
+    job = _last_job(connection, order)
     if job and job.state in jobs.ACTIVE:
         return job
     if job and since is not None and job.ended_at > since:
         raise failure(job)
     return jobs.submit(connection, order)
+
+
+def settle(connection: sa.Connection, version: Row) -> None:
+    """Have the missing heads fitted, so that deleted images can go. One whose images are damaged is given up."""
+    for name in unfitted(version):
+        job = _last_job(connection, _order(version, name))
+        if job and job.error and job.error["code"] == "damaged_blob":
+            add(connection, lock(connection, version.key), HeadInfo(name=name, fitted=False, error=job.error), None, {})
+        else:
+            request(connection, version.key, name)
+
+
+def _order(version: Row, name: str) -> jobs.Order:
+    asked = {"version_key": version.key, "head": name}
+    return jobs.Order("head", versions.title(version), None, asked, description=name)
+
+
+def _last_job(connection: sa.Connection, order: jobs.Order) -> Row | None:
+    statement = sa.select(job_table).where(job_table.c.fingerprint == order.fingerprint)
+    return connection.execute(statement.order_by(job_table.c.key.desc()).limit(1)).first()
 
 
 def failure(job: Row) -> RefusedError:

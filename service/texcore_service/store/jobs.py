@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from texcore_service.errors import RefusedError, not_found
 from texcore_service.replies import JobKind, JobState
+from texcore_service.store.owners import note_orphans
 from texcore_service.store.sql import Now, Row, Select, upsert
 from texcore_service.store.tables import databases, jobs, tasks, versions
 
@@ -31,6 +32,7 @@ class Order:
     request: Mapping[str, Any]
     input_blob: str | None = None
     input_sha256: str | None = None
+    description: str = ""
 
     @property
     def fingerprint(self) -> str:
@@ -45,6 +47,7 @@ def submit(connection: sa.Connection, order: Order, idempotency_key: str | None 
         kind=order.kind,
         subject=order.subject,
         database_key=order.database_key,
+        description=order.description,
         state="queued",
         progress=0,
         request=order.request,
@@ -97,14 +100,21 @@ def end(connection: sa.Connection, key: int, state: JobState, **outcome: Any) ->
     if not lock(connection, key):
         return
     values = {"state": state, "progress": 1 if state == "succeeded" else _progress, "input_blob": None, **outcome}
+    left = [connection.scalar(sa.select(jobs.c.input_blob).where(jobs.c.key == key))]
     statement = sa.update(jobs).where(jobs.c.key == key).values(ended_at=Now(), **values)
     id = connection.scalar(statement.returning(jobs.c.id))
-    connection.execute(sa.delete(tasks).where(tasks.c.job_key == key))
+    left += connection.scalars(sa.delete(tasks).where(tasks.c.job_key == key).returning(tasks.c.blob))
     draft = sa.and_(versions.c.job_id == id, versions.c.number.is_(None))
     # An upload that holds the database's lock may be adding descriptors to the draft.
     of_draft = databases.c.key.in_(sa.select(versions.c.database_key).where(draft))
     connection.execute(sa.select(databases.c.key).where(of_draft).with_for_update(key_share=True))
     connection.execute(sa.delete(versions).where(draft))
+    note_orphans(connection, left, "deleted")
+
+
+def note_result(connection: sa.Connection, key: int, result: Mapping[str, Any]) -> None:
+    """What a job has done so far. It stays if the job then fails or is cancelled."""
+    connection.execute(sa.update(jobs).where(jobs.c.key == key).values(result=result))
 
 
 def active(connection: sa.Connection, **columns: object) -> list[int]:
@@ -121,4 +131,5 @@ def cancel_where(connection: sa.Connection, **columns: object) -> None:
 
 def delete(connection: sa.Connection, key: int) -> None:
     end(connection, key, "cancelled")
-    connection.execute(sa.delete(jobs).where(jobs.c.key == key))
+    statement = sa.delete(jobs).where(jobs.c.key == key).returning(jobs.c.input_blob, jobs.c.output_blob)
+    note_orphans(connection, connection.execute(statement).first() or (), "deleted")

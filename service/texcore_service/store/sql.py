@@ -1,5 +1,6 @@
 """Connections, and the few things that SQLite and Postgres spell differently."""
 
+import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
+from texcore.errors import InputError
 from texcore_service.settings import Settings
+from texcore_service.store.space import Reserve
+
+MIN_SQLITE_VERSION = (3, 35)
+"""The first with RETURNING."""
 
 Row = sa.Row[*tuple[Any, ...]]
 Select = sa.Select[*tuple[Any, ...]]
@@ -46,12 +52,17 @@ def open_engines(settings: Settings) -> tuple[sa.Engine, sa.Engine]:
     """One engine for lone reads, which need no transaction, and one for transactions."""
     url = sa.make_url(settings.database_url or sa.URL.create("sqlite", database=str(settings.data_dir / "texcore.db")))
     if url.get_backend_name() == "sqlite":
-        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        _check_sqlite_version()
+        folder = Path(url.database or "").parent
+        folder.mkdir(parents=True, exist_ok=True)
+        reserve = Reserve(folder)
+        reserve.adjust()
         reader, writer = (
             sa.create_engine(url, connect_args={"timeout": 60, "isolation_level": None}, max_overflow=-1)
             for _ in range(2)
         )
         sa.event.listen(writer, "connect", _configure_sqlite)
+        sa.event.listen(writer, "begin", lambda connection: reserve.adjust())
         # A transaction that starts by reading fails at once, without waiting, when it later needs to write.
         sa.event.listen(writer, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
         return reader, writer
@@ -79,6 +90,15 @@ def end_stalled_transactions(connection: sa.Connection, seconds: float) -> None:
               AND state_change < now() - make_interval(secs => :seconds)
         """
         connection.execute(sa.text(statement), {"seconds": seconds})
+
+
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < MIN_SQLITE_VERSION:
+        raise InputError(
+            "sqlite_too_old",
+            f"texcore needs SQLite {'.'.join(map(str, MIN_SQLITE_VERSION))} or later, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a Python with a newer one, or set TEXCORE_DATABASE_URL to Postgres.",
+        )
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

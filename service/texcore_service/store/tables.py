@@ -80,7 +80,11 @@ removals = Table(
 
 # Outlives a model's versions, so that `name@3` never comes to mean another model.
 model_names = Table(
-    "model_names", schema, Column("name", Text, primary_key=True), Column("last_number", Integer, nullable=False)
+    "model_names",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("last_number", Integer, nullable=False),
+    Column("reserved", JSON),  # numbers by job id, for the jobs that a later one has overtaken
 )
 
 versions = _keyed(
@@ -122,6 +126,7 @@ jobs = _keyed(
     Column("kind", Text, nullable=False),
     Column("subject", Text, nullable=False),
     Column("database_key", Key),
+    Column("description", Text, nullable=False, server_default=""),
     Column("state", Text, nullable=False),
     Column("progress", Double, nullable=False),  # as it was at the end; until then its tasks have it
     Column("request", JSON, nullable=False),
@@ -154,4 +159,10 @@ tasks = _keyed(
     Index(None, "state", "part", "key"),
 )
 
-orphans = Table("orphans", schema, Column("blob", Text, primary_key=True), Column("seen_at", Double, nullable=False))
+orphans = Table(
+    "orphans",
+    schema,
+    Column("blob", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    Column("kind", Text, nullable=False, server_default="found"),
+)

@@ -8,7 +8,7 @@ from texcore_service.store.sql import Now, Row
 from texcore_service.store.tables import jobs as job_table
 from texcore_service.store.tables import tasks
 
-MOST_DEATHS = 3
+MAX_DEATHS = 3
 
 _ready = sa.and_(tasks.c.state == "queued", tasks.c.due_at <= Now())
 
@@ -89,9 +89,9 @@ def reclaim(store: Store) -> int:
         statement = statement.values(state="queued", deaths=tasks.c.deaths + 1)
         with store.write() as connection:
             jobs.lock(connection, job_key)
-            if any(deaths >= MOST_DEATHS for deaths in connection.scalars(statement.returning(tasks.c.deaths)).all()):
+            if any(deaths >= MAX_DEATHS for deaths in connection.scalars(statement.returning(tasks.c.deaths)).all()):
                 detail = (
-                    f"The job's worker died or fell silent in each of {MOST_DEATHS} attempts. "
+                    f"The job's worker died or fell silent in each of {MAX_DEATHS} attempts. "
                     "It has most likely run out of memory: give workers more, or the job less data."
                 )
                 jobs.end(connection, job_key, "failed", error=problem(500, "worker_lost", detail).model_dump())

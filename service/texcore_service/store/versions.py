@@ -12,9 +12,13 @@ from texcore.model import Model
 from texcore_service.errors import RefusedError, not_found, problem
 from texcore_service.replies import HeadInfo, ModelVersion, TrainingData
 from texcore_service.store import databases, jobs
+from texcore_service.store.owners import note_orphans
 from texcore_service.store.sql import Now, Row, Select, upsert
 from texcore_service.store.tables import databases as database_table
-from texcore_service.store.tables import model_names, versions
+from texcore_service.store.tables import heads, model_names, versions
+from texcore_service.store.tables import jobs as job_table
+
+MAKING_KINDS = ("training", "model-import")
 
 
 def record_of(model: Model, file: bytes, trained_on: TrainingData | None) -> dict[str, Any]:
@@ -127,13 +131,31 @@ def keyed(connection: sa.Connection, key: int) -> Row:
     return version
 
 
-def publish(connection: sa.Connection, job: Row) -> ModelVersion:
-    """Give a job's draft the next number of its name."""
-    counter = upsert(connection, model_names).values(name=job.subject, last_number=1)
-    counter = counter.on_conflict_do_update(
-        index_elements=["name"], set_={"last_number": model_names.c.last_number + 1}
+def _number_for(connection: sa.Connection, job: Row) -> int:
+    """Numbers follow the order of the requests: a job that overtakes others reserves theirs before it takes its own."""
+    locking = upsert(connection, model_names).values(name=job.subject, last_number=0)
+    locking = locking.on_conflict_do_update(index_elements=["name"], set_={"last_number": model_names.c.last_number})
+    name = connection.execute(locking.returning(model_names)).one()
+    rivals = sa.select(job_table.c.id, job_table.c.key).order_by(job_table.c.key)
+    rivals = rivals.where(
+        job_table.c.state.in_(jobs.ACTIVE), job_table.c.kind.in_(MAKING_KINDS), job_table.c.subject == job.subject
     )
-    number = connection.scalar(counter.returning(model_names.c.last_number))
+    last, numbers = name.last_number, dict[str, int]()
+    for id, key in connection.execute(rivals).all():
+        if id in (name.reserved or {}):
+            numbers[id] = name.reserved[id]
+        elif key <= job.key:
+            numbers[id] = last = last + 1
+    number = numbers.pop(job.id)
+    connection.execute(
+        sa.update(model_names).where(model_names.c.name == job.subject).values(last_number=last, reserved=numbers)
+    )
+    return number
+
+
+def publish(connection: sa.Connection, job: Row) -> ModelVersion:
+    """Give a job's draft its number."""
+    number = _number_for(connection, job)
     connection.execute(sa.update(versions).where(versions.c.job_id == job.id).values(number=number))
     return reply(get(connection, f"{job.subject}@{number}", with_record=True))
 
@@ -146,4 +168,7 @@ def delete(connection: sa.Connection, model: str) -> None:
         jobs.cancel_where(connection, subject=title(row))
     for database_key in sorted({row.database_key for row in doomed} - {None}):
         databases.advance(connection, database_key)
-    connection.execute(sa.delete(versions).where(versions.c.key.in_([row.key for row in doomed])))
+    keys = [row.key for row in doomed]
+    blobs = [*connection.scalars(sa.select(heads.c.blob).where(heads.c.version_key.in_(keys)))]
+    connection.execute(sa.delete(versions).where(versions.c.key.in_(keys)))
+    note_orphans(connection, blobs + [blob for row in doomed for blob in (row.blob, row.manifest_blob)], "deleted")
