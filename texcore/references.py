@@ -1,13 +1,15 @@
 """The pictures that a model learns from. They load on demand, so a collection need not fit in memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from texcore.depth import is_of_other_depth, own_window
+from texcore.errors import InputError
 from texcore.features.cache import content_key
 from texcore.region import Box, Intensities, Region
 
@@ -39,8 +41,26 @@ class Reference:
     placement: Placement | None = None
 
     def read_as(self, intensities: Intensities) -> Self:
-        place = self.placement and replace(self.placement, read=partial(_read_as, intensities, self.placement.read))
-        return replace(self, load=partial(_read_as, intensities, self.load), placement=place)
+        """In a model's window, or in one of its own if it is of another bit depth than the model's other references."""
+
+        def converted(region: Region) -> Region:
+            try:
+                return region.read_as(intensities)
+            except InputError as error:
+                raise InputError(error.code, f"The reference {self.id!r} is unlike the rest. {error.detail}") from None
+
+        def load() -> Region:
+            region = converted(self.load())
+            return region.read_as(own_window(region)) if is_of_other_depth(region) else region
+
+        window = cache(lambda: load().intensities)
+
+        def read(box: Box) -> Region:
+            assert self.placement
+            region = converted(self.placement.read(box))
+            return region.read_as(window()) if is_of_other_depth(region) else region
+
+        return replace(self, load=load, placement=self.placement and replace(self.placement, read=read))
 
     @classmethod
     def of(
@@ -50,14 +70,14 @@ class Reference:
         image: ArrayLike,
         mask: ArrayLike | None = None,
         metadata: Mapping[str, object] | None = None,
+        *,
+        pixel_size: float | None = None,
+        channel_names: Sequence[str] = (),
     ) -> Self:
-        """From plain arrays."""
-        picture, region = Region.of(image), Region.of(image, mask).trimmed()
+        """From plain arrays. `pixel_size` is in metres."""
+        read = partial(Region.of, image, pixel_size=pixel_size, channel_names=channel_names)
+        picture, region = read(), read(mask).trimmed()
         placement = Placement(content_key(picture.pixels), partial(np.shape, picture.mask), region.box, picture.crop)
         return cls(
             id, label, (region.box.height, region.box.width), region.area, region.trimmed, metadata or {}, placement
         )
-
-
-def _read_as(intensities: Intensities, read: Callable[..., Region], *box: Box) -> Region:
-    return read(*box).read_as(intensities)

@@ -70,7 +70,7 @@ class Image:
             pixels = look_up(_without_spare_bands(palette), pixels[..., 0])
         if self._bands is not None:
             pixels = choose_bands(pixels, self._bands, {2: 1, 4: 3}.get(pixels.shape[2]))
-        found = Region.of(pixels, selection.mask if selection else None)
+        found = Region.of(pixels, selection.mask if selection else None, alpha=pixels.shape[2] in (2, 4))
         if not found.area:
             detail = "The region is empty: all of its pixels are transparent or NaN. Choose a visible part."
             raise InputError("empty_region", detail)
