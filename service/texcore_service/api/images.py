@@ -102,12 +102,12 @@ def list_images(context: Service, database: Existing, query: Annotated[ImageFilt
         statement = statement.filter_by(label=images.checked_label(query.label))
     with context.store.read() as connection:
         rows, cursor = query.fetch(connection, statement, tables.images.c.key)
-    return Page(items=[_stored(database, row) for row in rows], next_cursor=cursor)
+    return Page(items=[stored_image(database, row) for row in rows], next_cursor=cursor)
 
 
 @router.get("/databases/{name}/images/{id:path}")
 def get_image(context: Service, database: Existing, id: str) -> StoredImage:
-    return _stored(database, _row(context, database, id))
+    return stored_image(database, _row(context, database, id))
 
 
 @router.delete("/databases/{name}/images/{id:path}", status_code=204)
@@ -160,7 +160,7 @@ def _add(
 ) -> list[StoredImage]:
     new = NewPicture(id, picture.data, picture.image, references, body.metadata, picture.layer)
     rows = uploads.add(context.store, context.runtime.models, database.key, [new], context.store.write)
-    return [_stored(database, row) for row in rows]
+    return [stored_image(database, row) for row in rows]
 
 
 def _row(context: Context, database: Row, id: str) -> Row:
@@ -168,7 +168,7 @@ def _row(context: Context, database: Row, id: str) -> Row:
         return images.get(connection, database.key, id)
 
 
-def _stored(database: Row, row: Row) -> StoredImage:
+def stored_image(database: Row, row: Row) -> StoredImage:
     return StoredImage(
         id=row.id,
         label=row.label,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from texcore.errors import InputError
 from texcore.regions import Annotation, Selection, read_annotations, read_mask, read_region
@@ -13,6 +13,19 @@ from texcore_service.store import Store, databases, images, versions
 from texcore_service.store.sql import Row
 
 Index = Annotated[int, Field(ge=0, le=1_000_000)]
+RegionJson = Annotated[
+    Any,
+    WithJsonSchema(
+        {
+            "anyOf": [
+                {"type": "array", "items": {"type": "array", "items": {"type": "number"}}},
+                {"type": "object", "additionalProperties": True},
+                {"type": "array", "items": {}},
+            ]
+        }
+    ),
+]
+"""Checked as it is read, by `texcore.regions`."""
 
 
 class LayerFields(Body):
@@ -27,7 +40,7 @@ class LayerFields(Body):
 
 
 class RegionFields(Body):
-    region: Annotated[Any, AS_JSON, Field(examples=[[[20, 20], [90, 30], [80, 95], [25, 80]]])] = None
+    region: Annotated[RegionJson, AS_JSON, Field(examples=[[[20, 20], [90, 30], [80, 95], [25, 80]]])] = None
     """Points, `{"bbox": [x, y, w, h]}`, GeoJSON, COCO or LabelMe. With no region or mask, the whole image."""
     mask: File | None = None
     """An image of the same size."""
@@ -65,9 +78,7 @@ class AnnotationFields(Body):
         )
 
 
-class QueryFields(LayerFields):
-    model: ModelName
-    """`name` for the newest version, or `name@3`."""
+class ImageFields(LayerFields):
     image: File | None = None
     image_id: str | None = None
     """Instead of `image`: a stored reference. Its own region applies unless another is given."""
@@ -88,16 +99,26 @@ class QueryFields(LayerFields):
     def image_name(self) -> str | None:
         return self.image.name if self.image else self.image_id
 
+    def picture(self, store: Store, database_key: int | None = None) -> Picture:
+        """`image_id` is in `database`, or else in the database of that key."""
+        if self.image is not None:
+            return self.picture_of(self.image, store.settings)
+        with store.read() as connection:
+            key = databases.get(connection, self.database).key if self.database else database_key
+            if key is None:
+                raise InputError("invalid_request", "With no model's database to look in, image_id needs a `database`.")
+            return images.picture_of(store, images.get(connection, key, self.image_id or ""))
+
+
+class QueryFields(ImageFields):
+    model: ModelName
+    """`name` for the newest version, or `name@3`."""
+
     def open(self, store: Store) -> tuple[Row, Picture]:
         """The model's version, and the picture."""
         with store.read() as connection:
             version = versions.get(connection, self.model)
-            if self.image is not None:
-                return version, self.picture_of(self.image, store.settings)
-            key = databases.get(connection, self.database).key if self.database else version.database_key
-            if key is None:
-                raise InputError("invalid_request", "The model has no database, so image_id needs a `database`.")
-            return version, images.picture_of(store, images.get(connection, key, self.image_id or ""))
+        return version, self.picture(store, version.database_key)
 
 
 class RegionQuery(RegionFields, QueryFields):

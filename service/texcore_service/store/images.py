@@ -1,7 +1,9 @@
 """Reference images: what their ids and labels may be, reading them back, and removing them."""
 
+import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,6 +17,7 @@ from texcore_service.store.tables import images, removals
 
 MOST_ID_BYTES = 1024
 MOST_LABEL_BYTES = 512
+MAX_METADATA_BYTES = 65536
 
 
 def checked_text(text: str, what: str, most_bytes: int) -> str:
@@ -32,6 +35,16 @@ def checked_id(id: str) -> str:
 
 def checked_label(label: str) -> str:
     return checked_text(label.strip(), "label", MOST_LABEL_BYTES)
+
+
+def checked_metadata(metadata: Mapping[str, Any]) -> Mapping[str, Any]:
+    try:
+        size = len(json.dumps(metadata, ensure_ascii=False, allow_nan=False).encode())
+    except ValueError:
+        raise InputError("invalid_metadata", "The metadata holds a number or text that JSON cannot.") from None
+    if size > MAX_METADATA_BYTES:
+        raise InputError("invalid_metadata", f"The metadata takes {size} bytes; the limit is {MAX_METADATA_BYTES}.")
+    return metadata
 
 
 def get(connection: sa.Connection, database_key: int, id: str) -> Row:

@@ -1,14 +1,12 @@
 """Adding pictures to a database, with their descriptors, in one transaction."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from texcore.errors import InputError
 from texcore.images import Image
 from texcore.kernels.threads import spread
 from texcore.region import Region
@@ -16,11 +14,9 @@ from texcore.regions import Selection
 from texcore.retrieval.tiles import describe_tiles
 from texcore_service.store import Store, Transaction, databases, descriptors, versions
 from texcore_service.store.cache import ModelCache
-from texcore_service.store.images import checked_id, checked_label, remove
+from texcore_service.store.images import checked_id, checked_label, checked_metadata, remove
 from texcore_service.store.sql import Now, Row
 from texcore_service.store.tables import images
-
-MOST_METADATA_BYTES = 65536
 
 
 @dataclass
@@ -49,14 +45,7 @@ class NewPicture:
 
     def __post_init__(self) -> None:
         self.id = checked_id(self.id)
-        try:
-            size = len(json.dumps(self.metadata, ensure_ascii=False, allow_nan=False).encode())
-        except ValueError:
-            raise InputError("invalid_metadata", "The metadata holds a number or text that JSON cannot.") from None
-        if size > MOST_METADATA_BYTES:
-            raise InputError(
-                "invalid_metadata", f"The metadata takes {size} bytes; the limit is {MOST_METADATA_BYTES}."
-            )
+        checked_metadata(self.metadata)
 
 
 def add(
