@@ -22,6 +22,7 @@ from texcore.studies.irregular import Irregular, IrregularParams
 from texcore.studies.masks import RADII, fourier_masks, recognisable
 from texcore.studies.mosaics import MosaicParams, Mosaics, mosaic
 from texcore.studies.report import to_csv, to_html
+from texcore.studies.samples import samples_of as unpacked_samples
 
 HOSTILE = ['=1+1"><script>alert(1)</script>', "</title></svg><img src=x>", "plain"]
 TEXTURES = list(demo_textures(128, 0).values())
@@ -286,3 +287,12 @@ def test_refusals_are_in_the_confusion_matrix():
     assert sum(count for _, answer, count in row["confusion"] if answer is None) == row["refused"] > 0
     assert sum(count for *_, count in row["confusion"]) == row["trials"]
     assert "as (refused)" in to_html(result)
+
+
+def test_samples_keep_their_channels_and_their_pixel_size():
+    pixels, names = np.full((64, 64, 4), 255, np.uint8), ("red", "green", "blue", "infrared")
+    references = [Reference.of(x, x, pixels, channel_names=names, pixel_size=0.5) for x in "ab"]
+    stage = Comparison("cross-validation", None, None, references).stages()[0]
+    samples = unpacked_samples(lambda _: [stage.run(part, None, no_progress) for part in range(stage.parts)])
+    regions = [sample.reference("id", "label").load() for sample in samples]
+    assert {(r.pixels.shape[2], r.channel_names, r.pixel_size) for r in regions} == {(4, names, 0.5)}

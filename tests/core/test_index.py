@@ -27,16 +27,22 @@ def holds(entry, key, wanted):
     """The slow twin of filters."""
     found = entry.label if key == "label" else entry.metadata.get(key.removeprefix("metadata."), [])
     found = found if isinstance(found, list) else [found]
+    if isinstance(wanted, dict) and "ne" in wanted:
+        return not holds(entry, key, wanted["ne"])
     if isinstance(wanted, dict) and "in" not in wanted:
         return any(all(kind(v) == kind(b) and RANGES[name](v, b) for name, b in wanted.items()) for v in found)
     choices = wanted["in"] if isinstance(wanted, dict) else wanted if isinstance(wanted, list) else [wanted]
     return any(kind(value) == kind(choice) and value == choice for value in found for choice in choices)
 
 
-def brute_force(entries, metric, query, top_k, where=None, min_score=None, exclude=None):
+def brute_force(entries, metric, query, top_k, where=None, min_score=None, exclude=()):
     hits = []
     for entry in entries:
-        if len(entry.vectors) and entry.key != exclude and all(holds(entry, *item) for item in (where or {}).items()):
+        if (
+            len(entry.vectors)
+            and entry.key not in exclude
+            and all(holds(entry, *item) for item in (where or {}).items())
+        ):
             scores = SIMILARITIES[metric](query, entry.vectors)
             if min_score is None or float(scores.max()) >= min_score:
                 hits.append((entry.key, float(scores.max()), tuple(entry.boxes[scores.argmax()])))
@@ -71,7 +77,15 @@ def random_filter(rng):
     ordered = pick(rng, [ordered, [value for value in VALUES if isinstance(value, str)]])
     several = [pick(rng, VALUES) for _ in range(rng.integers(12))]
     bounds = {pick(rng, list(RANGES)): pick(rng, ordered) for _ in range(rng.integers(1, 3))}
-    conditions = [pick(rng, VALUES), several, {"in": several}, bounds, bounds]
+    conditions = [
+        pick(rng, VALUES),
+        several,
+        {"in": several},
+        {"ne": pick(rng, VALUES)},
+        {"ne": several},
+        bounds,
+        bounds,
+    ]
     keys = ["a", "ab", "label", "metadata.label"]
     return {pick(rng, keys): pick(rng, conditions) for _ in range(rng.integers(3))}
 
@@ -102,7 +116,7 @@ def test_any_history_of_changes_answers_as_brute_force_does(metric, length):
         assert index.labels() == {entry.label for entry in present.values()} - {None}
         for _ in range(3):
             query, top_k, where = pick(rng, pool), pick(rng, [1, 3, 10, 1000]), random_filter(rng)
-            options = {"min_score": pick(rng, [None, None, 0.1, -1.3]), "exclude": pick(rng, [None, *present][:4])}
+            options = {"min_score": pick(rng, [None, None, 0.1, -1.3]), "exclude": list(present)[: rng.integers(3)]}
             expected = brute_force(present.values(), metric, query, top_k, where, **options)
             assert index.search(query, top_k, where=Filter.parse(where), **options) == expected
 
@@ -158,6 +172,27 @@ def test_a_search_sees_all_of_a_change_or_none():
     for thread in threads:
         thread.join()
     assert all(keys[:100] == list(range(100)) and [k + 1 for k in keys[::2]] == keys[1::2] for keys in seen)
+
+
+def test_the_regions_of_one_picture_share_one_copy_of_its_metadata():
+    metadata = {f"key {n}": list(range(n, n + 100)) for n in range(100)}
+    vectors, sizes = unit(np.random.default_rng(0).normal(size=(300, 1, 8))), []
+    for count in (1, 300):
+        index = Index()
+        index.put([entry_of(key, vectors[key], f"class {key % 50}", metadata) for key in range(count)])
+        sizes.append(index.nbytes)
+    assert sizes[1] < 1.5 * sizes[0]
+    assert len(index.search(vectors[0, 0], 300, where=Filter.parse({"key 3": 7, "label": {"ne": "class 0"}}))) == 294
+
+
+@pytest.mark.parametrize("metric", SIMILARITIES)
+def test_several_examples_score_by_their_weighted_sum(metric):
+    vectors, weights = unit(np.random.default_rng(0).normal(size=(40, 8))), [0.5, 0.5, -0.5]
+    index = Index(metric, SIMILARITIES[metric])
+    index.put([entry_of(key, vector[None]) for key, vector in enumerate(vectors)])
+    expected = sum(weight * SIMILARITIES[metric](vectors[n], vectors) for n, weight in enumerate(weights))
+    found = {hit.key: hit.score for hit in index.search(vectors[:3], 40, weights=weights)}
+    assert found == pytest.approx(dict(enumerate(expected)), abs=1e-6)
 
 
 def test_memory_follows_what_is_present():

@@ -6,9 +6,9 @@ condition, whether equality, a choice or a range, is a few spans of terms.
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from texcore.errors import InputError, LimitError
 from texcore.retrieval.postings import Strings
@@ -24,10 +24,18 @@ _AFTER_ALL = b"\xff" * 9
 _BOUNDS = ("gte", "gt", "lte", "lt")
 
 
+class Condition(NamedTuple):
+    spans: Strings
+    """Rising pairs: the first term inside, and the first beyond."""
+    on_label: bool
+    negated: bool
+    """It holds if no term is in a span, instead of if one is."""
+
+
 @dataclass(frozen=True, eq=False)
 class Filter:
-    conditions: tuple[Strings, ...]
-    """All must hold. Each lists spans as pairs: the first term inside, and the first beyond."""
+    conditions: tuple[Condition, ...]
+    """All must hold."""
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -36,30 +44,37 @@ class Filter:
             raise InputError("invalid_filter", 'A filter is a JSON object, such as {"site": "b"}.')
         if len(value) > MAX_KEYS:
             raise LimitError("filter_too_large", f"The filter has {len(value)} keys; the limit is {MAX_KEYS}.")
-        return cls(tuple(Strings.of(spans) for key, wanted in value.items() for spans in _conditions(key, wanted)))
+        return cls(tuple(condition for key, wanted in value.items() for condition in _conditions(key, wanted)))
 
 
-def terms_of(label: str | None, metadata: Mapping[str, object]) -> list[bytes]:
-    """A reference's facts. Each item of a list is one; nested objects and lists give none."""
-    facts = [(_LABEL, _encoded(label))]
-    for key, value in metadata.items():
-        field = _field(key)
-        facts += [(field, _encoded(item)) for item in (value if isinstance(value, list | tuple) else (value,))]
-    return [field + encoded for field, encoded in facts if encoded]
+def label_term(label: str | None) -> bytes:
+    return _LABEL + _encoded(label)
 
 
-def _conditions(key: str, wanted: object) -> list[list[bytes]]:
+def metadata_terms(metadata: Mapping[str, object]) -> list[bytes]:
+    """Each item of a list is one; nested objects and lists give none."""
+    return [
+        _field(key) + encoded for key, value in metadata.items() for encoded in map(_encoded, _listed(value)) if encoded
+    ]
+
+
+def _listed(value: object) -> Sequence[object]:
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+def _conditions(key: str, wanted: object) -> list[Condition]:
     field = _LABEL if key == "label" else _field("label" if key == "metadata.label" else key)
-    if not isinstance(wanted, Mapping):
-        return [_one_of(key, field, wanted if isinstance(wanted, list | tuple) else [wanted])]
-    if not wanted or wanted.keys() - {"in", *_BOUNDS}:
-        raise _invalid(key, f"its operators must be among in, {', '.join(_BOUNDS)}")
+    operators = wanted if isinstance(wanted, Mapping) else {"in": _listed(wanted)}
+    if not operators or operators.keys() - {"in", "ne", *_BOUNDS}:
+        raise _invalid(key, f"its operators must be among in, ne, {', '.join(_BOUNDS)}")
     conditions = []
-    if "in" in wanted:
-        conditions.append(_one_of(key, field, wanted["in"]))
-    if bounds := {name: wanted[name] for name in _BOUNDS if name in wanted}:
-        conditions.append(_range(key, field, bounds))
-    return conditions
+    if "in" in operators:
+        conditions.append((_one_of(key, field, operators["in"]), False))
+    if "ne" in operators:
+        conditions.append((_one_of(key, field, _listed(operators["ne"])), True))
+    if bounds := {name: operators[name] for name in _BOUNDS if name in operators}:
+        conditions.append((_range(key, field, bounds), False))
+    return [Condition(Strings.of(spans), field == _LABEL, negated) for spans, negated in conditions]
 
 
 def _one_of(key: str, field: bytes, values: object) -> list[bytes]:
@@ -70,7 +85,7 @@ def _one_of(key: str, field: bytes, values: object) -> list[bytes]:
     choices = {_encoded(value) for value in values}
     if b"" in choices:
         raise _invalid(key, "a value must be text, a finite number, true, false or null")
-    return [term for choice in choices for term in (field + choice, field + choice + _AFTER)]
+    return [term for choice in sorted(choices) for term in (field + choice, field + choice + _AFTER)]
 
 
 def _range(key: str, field: bytes, bounds: Mapping[str, object]) -> list[bytes]:
@@ -83,7 +98,7 @@ def _range(key: str, field: bytes, bounds: Mapping[str, object]) -> list[bytes]:
     for name, bound in encoded.items():
         edge = bound + _AFTER if name in ("gt", "lte") else bound
         first, beyond = (max(first, edge), beyond) if name in ("gt", "gte") else (first, min(beyond, edge))
-    return [field + first, field + beyond]
+    return [field + first, field + beyond] if first < beyond else []
 
 
 def _invalid(key: str, fault: str) -> InputError:

@@ -1,4 +1,4 @@
-"""Which entries have which terms, in a few flat arrays: memory follows the facts, however many are distinct."""
+"""Which documents have which terms, in a few flat arrays: memory follows the facts, however many are distinct."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,36 +33,39 @@ class Postings:
     terms: Strings
     """Distinct and sorted."""
     starts: Array
-    """Where each term's run of `entries` starts, and where the last ends."""
-    entries: Array
+    """Where each term's run of `documents` starts, and where the last ends."""
+    documents: Array
 
     @classmethod
-    def of(cls, terms: Sequence[bytes], term_indices: Array, entries: Array) -> Self:
-        """From pairs of an entry and an index into `terms`, which may repeat or go unused."""
+    def of(cls, terms: Sequence[bytes], term_indices: Array, documents: Array) -> Self:
+        """From pairs of a document and an index into `terms`, which may repeat or go unused."""
         used = np.flatnonzero(np.bincount(term_indices))
         terms = [terms[index] for index in used.tolist()]
         ranks = {term: rank for rank, term in enumerate(sorted(dict.fromkeys(terms)))}
         ranked = np.array([ranks[term] for term in terms], np.int32)[np.searchsorted(used, term_indices)]
         order = np.argsort(ranked, kind="stable")
         starts = np.searchsorted(ranked[order], np.arange(len(ranks) + 1)).astype(np.int32)
-        return cls(Strings.of(list(ranks)), starts, entries[order].astype(np.int32))
+        return cls(Strings.of(list(ranks)), starts, documents[order].astype(np.int32))
 
     @classmethod
     def joined(cls, parts: Sequence[Self], renumberings: Sequence[Array]) -> Self:
-        """Each part's entries take their new numbers, or are dropped where that is negative."""
+        """Each part's documents take their new numbers, or are dropped where that is negative."""
         terms = [term for part in parts for term in part.terms.as_list()]
         term_indices = np.repeat(np.arange(len(terms)), np.concatenate([np.diff(part.starts) for part in parts]))
-        entries = np.concatenate([new[part.entries] for part, new in zip(parts, renumberings, strict=True)])
-        return cls.of(terms, term_indices[entries >= 0], entries[entries >= 0])
+        documents = np.concatenate([new[part.documents] for part, new in zip(parts, renumberings, strict=True)])
+        return cls.of(terms, term_indices[documents >= 0], documents[documents >= 0])
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (*self.terms, self.starts, self.entries))
+        return sum(array.nbytes for array in (*self.terms, self.starts, self.documents))
 
-    def having(self, spans: Strings, among: Mask) -> Mask:
-        """Those of `among` with a term in one of the spans: pairs of the first term inside and the first beyond."""
-        found = np.zeros(len(among), bool)
-        _mark(*self.terms, self.starts, self.entries, *spans, among, found)
+    def having(self, spans: Strings, negated: bool, documents: Array, among: Mask) -> Mask:
+        """Those of `among` whose document has a term in one of the spans, or if `negated` has none.
+
+        Spans are pairs of the first term inside and the first beyond.
+        """
+        found = np.empty(len(among), bool)
+        _mark(*self.terms, self.starts, self.documents, *spans, negated, documents, among, found)
         return found
 
 
@@ -82,12 +85,24 @@ def _rank(data: Array, edges: Array, wanted: Array) -> int:
     return low
 
 
-@kernel("void(u1[::1], i8[::1], i4[::1], i4[::1], u1[::1], i8[::1], b1[::1], b1[::1])")
+@kernel("void(u1[::1], i8[::1], i4[::1], i4[::1], u1[::1], i8[::1], b1, i4[::1], b1[::1], b1[::1])")
 def _mark(
-    data: Array, edges: Array, starts: Array, entries: Array, spans: Array, span_edges: Array, among: Mask, found: Mask
+    data: Array,
+    edges: Array,
+    starts: Array,
+    posted: Array,
+    spans: Array,
+    span_edges: Array,
+    negated: bool,
+    documents: Array,
+    among: Mask,
+    found: Mask,
 ) -> None:
+    marks = np.full(2 * len(documents), negated)  # an entry brings at most two documents
     for span in range(0, len(span_edges) - 1, 2):
         first = _rank(data, edges, spans[span_edges[span] : span_edges[span + 1]])
         beyond = _rank(data, edges, spans[span_edges[span + 1] : span_edges[span + 2]])
-        for entry in entries[starts[first] : starts[beyond]]:
-            found[np.uintp(entry)] = among[np.uintp(entry)]
+        for document in posted[starts[first] : starts[beyond]]:
+            marks[np.uintp(document)] = not negated
+    for entry in range(len(documents)):
+        found[entry] = among[entry] & marks[np.uintp(documents[entry])]

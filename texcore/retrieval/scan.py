@@ -160,10 +160,10 @@ def _worse(score: Any, key: int, other_score: Any, other_key: int) -> Any:
 
 
 @inlined
-def _enter(board: Floats, hits: Array, score: np.float32, key: int, boxes: Array, row: int) -> None:
-    """Take the place of the worst on the leaderboard, unless this is worse."""
-    if not _worse(score, key, board[0], hits[0, 0]):
-        parent, child = 0, 1
+def _enter(board: Floats, hits: Array, place: int, score: np.float32, key: int, boxes: Array, row: int) -> None:
+    """Take a place on the leaderboard, unless its holder is better. Place 0 is the worst's."""
+    if not _worse(score, key, board[place], hits[place, 0]):
+        parent, child = place, 2 * place + 1
         while child < len(board):
             other = min(child + 1, len(board) - 1)
             child += _worse(board[other], hits[other, 0], board[child], hits[child, 0])
@@ -189,8 +189,33 @@ def rank_scores(
             best = index
         if index + 1 == len(rows) or owners[rows[index + 1]] != owners[rows[index]]:
             if not np.isnan(scores[best]):
-                _enter(board, hits, scores[best], keys[owners[rows[best]]], boxes, rows[best])
+                _enter(board, hits, 0, scores[best], keys[owners[rows[best]]], boxes, rows[best])
             best = index + 1
+
+
+@inlined
+def _quantised(query: Floats, axes: Array, words: int, error: float, radius: float) -> tuple[Array, float, float]:
+    """The query's levels, a scale and a margin: a row's score is at most `(estimate + margin) / scale`."""
+    offset, size, spread, length = 0.0, 0.0, 1e-300, 0.0
+    for axis in range(len(query)):
+        centred, stepped = query[axis] * axes[0, axis], query[axis] * axes[1, axis]
+        offset, size, spread, length = offset + centred, size + abs(centred), spread + abs(stepped), length + stepped**2
+    scale = 32000 / spread  # rounding at most doubles a level, so no sum overflows 32 bits
+    levels, missed = np.zeros((2, words), np.int16), 0.0
+    for axis in range(len(query)):
+        level = query[axis] * axes[1, axis] * scale
+        levels[axis & 1, axis >> 1] = np.rint(level)
+        missed += (level - np.rint(level)) ** 2
+    margin = (offset + np.sqrt(length) * error + SLACK * (size + 32768 * spread)) * scale + np.sqrt(missed) * radius
+    return levels, scale, margin
+
+
+@inlined
+def _product(query: Floats, vectors: Floats, row: int) -> np.float32:
+    at, exact = np.uintp(row), 0.0
+    for axis in range(len(query)):
+        exact += np.float64(query[axis]) * vectors[at, axis]
+    return np.float32(exact)
 
 
 @kernel(
@@ -219,20 +244,9 @@ def rank_products(
     """
     if len(query) != vectors.shape[1]:
         return False
-    offset, size, spread, length = 0.0, 0.0, 1e-300, 0.0
-    for axis in range(len(query)):
-        centred, stepped = query[axis] * axes[0, axis], query[axis] * axes[1, axis]
-        offset, size, spread, length = offset + centred, size + abs(centred), spread + abs(stepped), length + stepped**2
-    if not np.isfinite(spread):
+    levels, scale, margin = _quantised(query, axes, codes.shape[1], error, radius)
+    if not np.isfinite(margin):
         return False
-    scale = 32000 / spread  # rounding at most doubles a level, so no sum overflows 32 bits
-    levels, missed = np.zeros((2, codes.shape[1]), np.int16), 0.0
-    for axis in range(len(query)):
-        level = query[axis] * axes[1, axis] * scale
-        levels[axis & 1, axis >> 1] = np.rint(level)
-        missed += (level - np.rint(level)) ** 2
-    # A row's score is at most `(dot + margin) / scale`.
-    margin = (offset + np.sqrt(length) * error + SLACK * (size + 32768 * spread)) * scale + np.sqrt(missed) * radius
 
     count = len(owners)
     rows = np.empty(count + AHEAD + ROWS, np.int32)
@@ -268,14 +282,77 @@ def rank_products(
         end = start
         while end < count and owners[rows[end]] == owner:
             if estimates[end] >= needed and allowed[owner]:
-                at, exact = np.uintp(rows[end]), 0.0
-                for axis in range(len(query)):
-                    exact += np.float64(query[axis]) * vectors[at, axis]
-                if np.float32(exact) > best_score:
-                    best, best_score = rows[end], np.float32(exact)
+                score = _product(query, vectors, rows[end])
+                if score > best_score:
+                    best, best_score = rows[end], score
             estimates[end] = SPENT
             end += 1
         for run in range(start // RUN, (end - 1) // RUN + 1):
             runs[run] = _highest(estimates, run)
         if best >= 0:
-            _enter(board, hits, best_score, keys[owner], boxes, best)
+            _enter(board, hits, 0, best_score, keys[owner], boxes, best)
+
+
+@kernel(
+    "b1(f4[::1], i8[:, ::1], i8[::1], i4[::1], i4[:, ::1], b1[::1], f4[::1], f4[:, ::1],"
+    " f8[:, ::1], i2[:, ::1], f8, f8, f4[:, ::1], i8[::1], f8)",
+    fastmath={"reassoc", "contract"},
+)
+def rank_lists(
+    board: Floats,
+    hits: Array,
+    keys: Array,
+    owners: Array,
+    boxes: Array,
+    allowed: Mask,
+    query: Floats,
+    vectors: Floats,
+    axes: Array,
+    codes: Array,
+    error: float,
+    radius: float,
+    centroids: Floats,
+    starts: Array,
+    budget: float,
+) -> bool:
+    """As `rank_products`, for rows in inverted lists.
+
+    It reads the nearest lists until the leaderboard is full and it has seen `budget` allowed rows. So the less that a
+    filter keeps, the more lists are read.
+    """
+    if len(query) != vectors.shape[1]:
+        return False
+    levels, scale, margin = _quantised(query, axes, codes.shape[1], error, radius)
+    if not np.isfinite(margin):
+        return False
+    nearness, longest = np.empty(len(centroids), np.float32), 0
+    for index in range(len(centroids)):
+        nearness[index] = _product(query, centroids, index)
+        longest = max(longest, starts[index + 1] - starts[index])
+    rows, estimates = np.zeros(longest + AHEAD + ROWS, np.int32), np.empty(longest + ROWS, np.int32)
+    entered = np.zeros(len(keys) // 8 + 1, np.uint8)
+    for _ in range(len(centroids)):
+        if budget <= 0 and hits[0, 0] != VACANT:
+            break
+        nearest, count = 0, 0
+        for index in range(len(nearness)):
+            nearest = index if nearness[index] > nearness[nearest] else nearest
+        nearness[nearest] = -np.inf
+        for row in range(starts[nearest], starts[nearest + 1]):
+            rows[np.uintp(count)] = row
+            count += allowed[np.uintp(owners[row])]
+        budget -= count
+        for first in range(0, count, ROWS):
+            _estimate(codes, levels, rows, estimates, first)
+        for index in range(count):
+            if estimates[index] < board[0] * scale - margin:
+                continue
+            score, owner, place = _product(query, vectors, rows[index]), owners[rows[index]], 0
+            if score < board[0]:
+                continue
+            if entered[owner >> 3] >> (owner & 7) & 1:
+                for other in range(len(board)):
+                    place = other if hits[other, 0] == keys[owner] else place
+            entered[owner >> 3] |= 1 << (owner & 7)
+            _enter(board, hits, place, score, keys[owner], boxes, rows[index])
+    return True

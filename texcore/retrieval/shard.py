@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels.vector_code import aligned_zeros
-from texcore.retrieval.filters import Filter, terms_of
+from texcore.retrieval.filters import Filter, label_term, metadata_terms
 from texcore.retrieval.postings import Postings
 from texcore.retrieval.scan import Sketch
 
@@ -26,6 +26,17 @@ class Entry:
     """(tiles, 4)"""
     label: str | None = None
     metadata: Mapping[str, object] = field(default_factory=dict)
+    """Entries that are put together, and hold the very same object, share one copy of it."""
+
+
+class InvertedLists(NamedTuple):
+    """Rows in the order of their nearest centroids, so that a search can read only those near its query."""
+
+    centroids: Floats
+    starts: Array
+    """Where each centroid's rows start, and where the last end."""
+    budget: int
+    """How many rows a search for the best ten reads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,34 +45,42 @@ class Shard:
     """By entry, as `labels` and `alive` are, and rising."""
     labels: Array
     alive: Mask
+    documents: Array
+    """(2, entries): the numbers under which `postings` has each entry's metadata, and its label."""
     owners: Array
-    """The entry of each row of `vectors` and `boxes`. An entry's rows are adjacent."""
+    """The entry of each row of `vectors` and `boxes`. An entry's rows are adjacent, unless there are `lists`."""
     vectors: Floats
     boxes: Array
     postings: Postings
     sketch: Sketch | None
-    least_key: int
-    greatest_key: int
+    min_key: int
+    max_key: int
     size: int
     """Roughly the bytes that are in use."""
     living: float = 1.0
     """The share of entries that are alive."""
+    lists: InvertedLists | None = None
 
     @classmethod
     def of(cls, entries: Sequence[Entry], *, sketched: bool) -> Self:
         """From entries in the order of their distinct keys."""
-        facts = [terms_of(entry.label, entry.metadata) for entry in entries]
-        terms, numbers = [term for found in facts for term in found], np.arange(len(entries), dtype=np.int32)
+        distinct = {id(entry.metadata): entry.metadata for entry in entries}
+        labels = dict.fromkeys(entry.label for entry in entries)
+        facts = [*map(metadata_terms, distinct.values()), *([label_term(label)] for label in labels)]
+        terms = [term for found in facts for term in found]
+        numbers = {name: number for number, name in enumerate([*distinct, *labels])}
+        documents = [[numbers[id(entry.metadata)] for entry in entries], [numbers[entry.label] for entry in entries]]
         vectors = _stacked([entry.vectors for entry in entries], np.float32)
         if not np.isfinite(vectors).all():
             raise ValueError("Only finite vectors can be indexed.")
         return cls._assembled(
             np.array([entry.key for entry in entries], np.int64),
             np.array([entry.label and sys.intern(entry.label) for entry in entries], object),
-            numbers.repeat([len(entry.vectors) for entry in entries]),
+            np.array(documents, np.int32),
+            np.arange(len(entries), dtype=np.int32).repeat([len(entry.vectors) for entry in entries]),
             vectors,
             _stacked([entry.boxes for entry in entries], np.int32),
-            Postings.of(terms, np.arange(len(terms)), numbers.repeat([len(found) for found in facts])),
+            Postings.of(terms, np.arange(len(terms)), np.arange(len(facts)).repeat(list(map(len, facts)))),
             sketched,
         )
 
@@ -71,16 +90,23 @@ class Shard:
         keys = np.sort(np.concatenate([shard.keys[shard.alive] for shard in shards]), kind="stable")
         numbers = [np.where(shard.alive, keys.searchsorted(shard.keys), -1).astype(np.int32) for shard in shards]
         labels, owners, vectors, boxes = np.empty(len(keys), object), [], [], []
+        documents, renumberings, count = np.empty((2, len(keys)), np.int32), [], 0
         for shard, new in zip(shards, numbers, strict=True):
+            used = np.zeros(2 * len(shard.keys), bool)
+            used[shard.documents[:, shard.alive]] = True
+            renumberings.append(np.where(used, used.cumsum() + count - 1, -1))
+            count += int(used.sum())
+            documents[:, new[shard.alive]] = renumberings[-1][shard.documents[:, shard.alive]]
             labels[new[shard.alive]] = shard.labels[shard.alive]
             rows = slice(None) if shard.alive.all() else shard.alive[shard.owners]
             owners.append(new[shard.owners[rows]])
             vectors.append(shard.vectors[rows])
             boxes.append(shard.boxes[rows])
-        postings = Postings.joined([shard.postings for shard in shards], numbers)
+        postings = Postings.joined([shard.postings for shard in shards], renumberings)
         return cls._assembled(
             keys,
             labels,
+            documents,
             np.concatenate(owners),
             _stacked(vectors, np.float32),
             _stacked(boxes, np.int32),
@@ -93,6 +119,7 @@ class Shard:
         cls,
         keys: Array,
         labels: Array,
+        documents: Array,
         owners: Array,
         vectors: Floats,
         boxes: Array,
@@ -101,17 +128,18 @@ class Shard:
     ) -> Self:
         sketch = Sketch.of(vectors) if sketched and len(vectors) else None
         alive = np.ones(len(keys), bool)
-        shard = cls(keys, labels, alive, owners, vectors, boxes, postings, sketch, keys.item(0), keys.item(-1), 0)
+        span = keys.item(0), keys.item(-1)
+        shard = cls(keys, labels, alive, documents, owners, vectors, boxes, postings, sketch, *span, 0)
         return replace(shard, size=shard.nbytes)
 
     @property
     def nbytes(self) -> int:
-        parts = (self.keys, self.labels, self.alive, self.owners, self.vectors, self.boxes, self.postings, self.sketch)
-        return sum(part.nbytes for part in parts if part is not None)
+        by_entry, by_row = (self.keys, self.labels, self.alive, self.documents), (self.owners, self.vectors, self.boxes)
+        return sum(part.nbytes for part in (*by_entry, *by_row, self.postings, self.sketch) if part is not None)
 
     def find(self, keys: Sequence[int]) -> list[int]:
         """The living entries that have one of these rising keys."""
-        if keys[-1] < self.least_key or keys[0] > self.greatest_key:
+        if keys[-1] < self.min_key or keys[0] > self.max_key:
             return []
         places = self.keys[:-1].searchsorted(keys)
         found: list[int] = places[(self.keys[places] == keys) & self.alive[places]].tolist()
@@ -123,12 +151,12 @@ class Shard:
         living = int(np.count_nonzero(alive)) / len(alive)
         return replace(self, alive=alive, size=int(self.nbytes * living), living=living)
 
-    def allowed(self, where: Filter | None, exclude: int | None) -> Mask:
-        """By entry, whether a search may return it."""
-        excluded = [] if exclude is None else self.find([exclude])
+    def allowed(self, where: Filter | None, exclude: Sequence[int]) -> Mask:
+        """By entry, whether a search may return it. `exclude` holds rising keys."""
+        excluded = self.find(exclude) if exclude else []
         allowed = self.without(excluded).alive if excluded else self.alive
-        for spans in where.conditions if where else ():
-            allowed = self.postings.having(spans, allowed)
+        for spans, on_label, negated in where.conditions if where else ():
+            allowed = self.postings.having(spans, negated, self.documents[int(on_label)], allowed)
         return allowed
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from texcore.references import Reference
+from texcore.references import Placement, Reference
 from texcore.region import Box, Region
 
 
@@ -26,6 +26,21 @@ def merge_overlapping(references: Sequence[Reference]) -> list[Reference]:
             boxes = [_box(references[index]) for index in indices]
             groups += [[indices[member] for member in members] for members in _connected(boxes)]
     return [_union([references[index] for index in group]) for group in sorted(groups)]
+
+
+def overlapping(references: Sequence[Reference], others: Sequence[Reference]) -> list[Reference]:
+    """Those of `references` whose box meets that of one of `others`, in the same picture or a copy of it."""
+    boxes: dict[str, list[Box]] = {}
+    for other in others:
+        if other.placement:
+            boxes.setdefault(other.placement.picture, []).append(other.placement.box)
+    arrays = {picture: np.array(own) for picture, own in boxes.items()}
+
+    def meets(place: Placement) -> bool:
+        box, own = np.array(place.box), arrays[place.picture]
+        return bool(((own[:, :2] < box[:2] + box[2:]) & (own[:, :2] + own[:, 2:] > box[:2])).all(axis=1).any())
+
+    return [r for r in references if r.placement and r.placement.picture in arrays and meets(r.placement)]
 
 
 def _box(reference: Reference) -> Box:

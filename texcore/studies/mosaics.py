@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -43,8 +44,8 @@ def mosaic(sources: Sequence[Sequence[Region]], side: int, rng: np.random.Genera
     one diagonal texture into another.
     """
     cells = _cells(len(sources), side, rng)
-    channels = max(piece.pixels.shape[2] for pieces in sources for piece in pieces)
-    pixels, mask = np.zeros((side, side, channels), np.float32), np.zeros((side, side), bool)
+    widest = max((piece for pieces in sources for piece in pieces), key=lambda piece: piece.pixels.shape[2])
+    pixels, mask = np.zeros((side, side, widest.pixels.shape[2]), np.float32), np.zeros((side, side), bool)
     for index, pieces in enumerate(sources):
         bare = np.argwhere(cells == index)
         for _ in range(side):
@@ -56,7 +57,7 @@ def mosaic(sources: Sequence[Sequence[Region]], side: int, rng: np.random.Genera
             covered[covered] = piece.mask[*within[covered].T]
             pixels[*bare[covered].T], mask[*bare[covered].T] = unit_scale(piece.pixels[*within[covered].T]), True
             bare = bare[~covered]
-    return Region(pixels, mask), cells
+    return replace(widest, pixels=pixels, mask=mask), cells
 
 
 def _placed(bare: Array, piece: Mask, rng: np.random.Generator) -> Array:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from texcore.arrays import json_array, json_value, pack, unpack
+from texcore.features.cache import content_key
 from texcore.kernels.threads import spread
+from texcore.references import Placement, Reference
 from texcore.region import Region
 from texcore.stages import Outputs, Progress, Stage
 
@@ -22,6 +25,12 @@ class Sample:
     """An index into the study's classes."""
     fold: int
     region: Region
+
+    def reference(self, id: str, label: str) -> Reference:
+        """As a picture of its own, so that a method can read nothing around it."""
+        whole, region = self.region, self.region.trimmed()
+        place = Placement(content_key(whole.pixels), partial(np.shape, whole.mask), region.box, whole.crop)
+        return Reference(id, label, (region.box.height, region.box.width), region.area, region.trimmed, {}, place)
 
 
 Cut = Callable[[], list[Sample]]
@@ -49,11 +58,14 @@ def samples_of(outputs: Outputs) -> list[Sample]:
 
 
 def _copied(region: Region) -> Region:
-    return Region(region.pixels.copy(), region.mask.copy())
+    return replace(region, pixels=region.pixels.copy(), mask=region.mask.copy())
 
 
 def _pack_samples(samples: Sequence[Sample]) -> bytes:
-    arrays = {"samples": json_array([(s.id, s.label, s.fold) for s in samples])}
+    facts = [
+        (s.id, s.label, s.fold, s.region.pixel_size, s.region.channel_names, s.region.picture_peak) for s in samples
+    ]
+    arrays = {"samples": json_array(facts)}
     for number, sample in enumerate(samples):
         arrays[f"pixels/{number}"], arrays[f"mask/{number}"] = sample.region.pixels, np.packbits(sample.region.mask)
     return pack(arrays)
@@ -61,8 +73,9 @@ def _pack_samples(samples: Sequence[Sample]) -> bytes:
 
 def _unpack_samples(data: bytes) -> list[Sample]:
     arrays, samples = unpack(data), []
-    for number, (id, label, fold) in enumerate(json_value(arrays["samples"])):
+    for number, (id, label, fold, pixel_size, names, peak) in enumerate(json_value(arrays["samples"])):
         pixels = arrays[f"pixels/{number}"]
         mask = np.unpackbits(arrays[f"mask/{number}"], count=pixels[..., 0].size).view(bool)
-        samples.append(Sample(id, label, fold, Region(pixels, mask.reshape(pixels.shape[:2]))))
+        known = {"pixel_size": pixel_size, "channel_names": tuple(names), "picture_peak": peak}
+        samples.append(Sample(id, label, fold, Region(pixels, mask.reshape(pixels.shape[:2]), **known)))
     return samples

@@ -79,9 +79,7 @@ class Study[P: Params]:
     def train(self, setting: Setting, samples: Sequence[Sample], progress: Progress) -> Model:
         """Calibration is skipped, as it changes no ranking. An ensemble validates its own members."""
         references = [
-            Reference.of(f"{s.id}#{number}", self.classes[s.label], s.region.pixels, s.region.mask)
-            for number, s in enumerate(samples)
-            if s.region.area
+            s.reference(f"{s.id}#{number}", self.classes[s.label]) for number, s in enumerate(samples) if s.region.area
         ]
         if missing := sorted(set(self.classes) - {reference.label for reference in references}):
             raise InputError(

@@ -42,7 +42,10 @@ async def compare_methods(context: Service, request: Request, idempotency_key: I
             database = databases.get(connection, body.database)
             references = snapshot.Loader(context.store).references(snapshot.take(connection, database.key))
         Comparison(body.protocol, body.params, body.methods, references, body.seed).check()
-        order = jobs.Order("comparison", database.name, database.key, body.model_dump(mode="json"))
+        methods = dict.fromkeys(m if isinstance(m, str) else m.method for m in body.methods or ())
+        description = f"{body.protocol}: {', '.join(methods) or 'the usual methods'}"
+        asked = body.model_dump(mode="json")
+        order = jobs.Order("comparison", database.name, database.key, asked, description=description)
         return accepted(context.runtime.submit(order, idempotency_key))
 
     return await with_body(request, NewComparison, submit)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import Response
 from pydantic import WithJsonSchema
@@ -14,6 +14,15 @@ from texcore_service.api.problems import MEDIA_TYPE
 
 PNG = "image/png"
 PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+
+_SCALAR = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
+_VALUES = [*_SCALAR["anyOf"], {"type": "array", "items": _SCALAR}]
+_BOUNDS = {name: {"anyOf": [{"type": "number"}, {"type": "string"}]} for name in ("gte", "gt", "lte", "lt")}
+_OPERATORS = {"type": "object", "properties": {"in": _VALUES[-1], "ne": {"anyOf": _VALUES}, **_BOUNDS}}
+FilterJson = Annotated[
+    dict[str, Any], WithJsonSchema({"type": "object", "additionalProperties": {"anyOf": [*_VALUES, _OPERATORS]}})
+]
+"""Checked by `Filter.parse`."""
 
 
 def file_reply(media_type: str) -> dict[str, Any]:

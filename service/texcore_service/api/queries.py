@@ -1,27 +1,27 @@
 """Classifying and describing regions."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Annotated, Any, Self
+from collections.abc import Iterable
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
 from texcore.errors import InputError
 from texcore.kernels.threads import spread
-from texcore.regions import Selection, read_region
 from texcore.retrieval.filters import Filter
 from texcore_service.api.bodies import with_body
 from texcore_service.api.context import context_of
-from texcore_service.api.fields import AS_JSON, FORM, JSON, Body, File
-from texcore_service.api.inputs import AnnotationFields, QueryFields, RegionQuery
-from texcore_service.api.openapi import documented
+from texcore_service.api.fields import AS_JSON, FORM, JSON, Body
+from texcore_service.api.inputs import QueryFields, RegionQuery
+from texcore_service.api.openapi import FilterJson, documented
+from texcore_service.api.region_lists import ListedRegion, RegionList
 from texcore_service.errors import problem_of
 from texcore_service.pictures import Picture, extent
 from texcore_service.replies import Classification, Classifications, Description, RegionOutcome
+from texcore_service.runtime import Runtime
 from texcore_service.search import Search, Wanted
-from texcore_service.settings import Settings
 from texcore_service.store import versions
+from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["queries"])
 
@@ -31,40 +31,38 @@ class SearchParams(Body):
     """Leave out matches that score lower."""
 
 
-class SearchFields(Body):
+class MatchFields(Body):
+    filter: Annotated[FilterJson | None, AS_JSON, Field(examples=[{"label": ["denim", "brick"]}])] = None
+    """Conditions on `label` and metadata: a value, a list of values, or `ne`, `gte`, `gt`, `lte` and `lt`."""
+    metadata: Annotated[bool | Annotated[list[str], Field(max_length=1000)], AS_JSON] = True
+    """Whether matches come with their metadata, or with which of its keys."""
+
+    def wanting(self, top_k: int, min_score: float | None, image_keys: Iterable[int | None]) -> Wanted:
+        """The stored references of `image_keys` are left out of the matches."""
+        where = Filter.parse(self.filter) if self.filter else None
+        keys = None if self.metadata is True else frozenset(self.metadata or ())
+        return Wanted(top_k, where, min_score, [key for key in image_keys if key is not None], keys)
+
+
+class SearchFields(MatchFields):
     top_k: int = Field(5, ge=1, le=1000)
     """How many classes, and how many matches."""
-    filter: Annotated[dict[str, Any] | None, AS_JSON, Field(examples=[{"label": ["denim", "brick"]}])] = None
-    """Conditions on `label` and metadata: a value, a list of values, or `gte`, `gt`, `lte` and `lt`."""
     params: Annotated[SearchParams | None, AS_JSON] = None
 
     def wanted(self, picture: Picture) -> Wanted:
-        where = Filter.parse(self.filter) if self.filter else None
-        return Wanted(self.top_k, where, self.params.min_score if self.params else None, picture.image_key)
+        return self.wanting(self.top_k, self.params.min_score if self.params else None, [picture.image_key])
 
 
 class OneRegion(SearchFields, RegionQuery):
     pass
 
 
-class ManyRegions(SearchFields, AnnotationFields, QueryFields):
-    regions: Annotated[list[Any] | None, AS_JSON] = None
-    """Each in any form that `region` takes."""
-    annotations: File | None = None
-    """Instead of `regions`: a LabelMe, GeoJSON or COCO file, or an indexed mask."""
-
+class ManyRegions(SearchFields, RegionList, QueryFields):
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.regions is None) == (self.annotations is None):
+    def _has_regions(self) -> Self:
+        if not self.is_listed:
             raise ValueError("send either regions or annotations")
         return self
-
-    def selectors(self, picture: Picture, settings: Settings) -> dict[str, Callable[[], Selection]]:
-        if self.annotations:
-            found = self.annotations_in(self.annotations, picture, self.image_name, settings)
-            return {annotation.key: partial(getattr, annotation, "selection") for annotation in found}
-        read = partial(read_region, width=picture.image.width, height=picture.image.height, limits=settings)
-        return {str(place): partial(read, region) for place, region in enumerate(self.regions or [])}
 
 
 def as_json(reply: BaseModel) -> Response:
@@ -79,7 +77,7 @@ async def classify_region(request: Request) -> Response:
 
     def classify(body: OneRegion) -> Response:
         version, picture = body.open(runtime.store)
-        answer = Search(runtime, version).answer(picture.region(), body.wanted(picture), picture.warnings)
+        answer = Search(runtime, version, body.wanted(picture)).answer(picture.region(), picture.warnings)
         return as_json(Classification(**dict(answer), model=versions.title(version), image=picture.size))
 
     return await with_body(request, OneRegion, classify)
@@ -92,22 +90,21 @@ async def classify_regions(request: Request) -> Response:
 
     def classify(body: ManyRegions) -> Response:
         version, picture = body.open(runtime.store)
-        selectors = body.selectors(picture, runtime.settings)
-        asked = f"There are {len(selectors):,} regions with {body.top_k} matches each"
-        runtime.settings.check("max_matches", len(selectors) * body.top_k, asked, "Ask for fewer")
-        search, wanted = Search(runtime, version), body.wanted(picture)
+        regions = body.listed(picture, body.image_name, runtime.settings)
+        asked = f"There are {len(regions):,} regions with {body.top_k} matches each"
+        runtime.settings.check("max_matches", len(regions) * body.top_k, asked, "Ask for fewer")
+        search = Search(runtime, version, body.wanted(picture))
 
-        def outcome(key: str) -> RegionOutcome:
+        def outcome(listed: ListedRegion) -> RegionOutcome:
             try:
-                selection = selectors[key]()
-                answer = search.answer(picture.image.region(selection), wanted, selection.warnings)
+                answer = search.answer(listed.region(picture), listed.warnings)
             except InputError as error:
-                return RegionOutcome(key=key, status=(fault := problem_of(error)).status, error=fault)
-            return RegionOutcome(key=key, status=200, answer=answer)
+                search.check_reply_size()
+                return RegionOutcome(key=listed.key, status=(fault := problem_of(error)).status, error=fault)
+            return RegionOutcome(key=listed.key, status=200, answer=answer)
 
-        return as_json(
-            Classifications(model=versions.title(version), image=picture.size, results=spread(outcome, selectors))
-        )
+        results = spread(outcome, regions)
+        return as_json(Classifications(model=versions.title(version), image=picture.size, results=results))
 
     return await with_body(request, ManyRegions, classify)
 
@@ -118,17 +115,19 @@ async def describe_region(request: Request) -> Response:
     runtime = context_of(request).runtime
 
     def describe(body: RegionQuery) -> Response:
-        version, picture = body.open(runtime.store)
-        model, region = runtime.models.load(version.blob).model, picture.region()
-        found = model.classify(region)
-        description = Description(
-            model=versions.title(version),
-            metric=model.method.metric,
-            vector=found.descriptor.tolist(),
-            region=extent(region),
-            image=picture.size,
-            warnings=[*picture.warnings, *found.warnings],
-        )
-        return as_json(description)
+        return as_json(description(runtime, *body.open(runtime.store)))
 
     return await with_body(request, RegionQuery, describe)
+
+
+def description(runtime: Runtime, version: Row, picture: Picture) -> Description:
+    model, region = runtime.models.load(version.blob).model, picture.region()
+    found = model.classify(region)
+    return Description(
+        model=versions.title(version),
+        metric=model.method.metric,
+        vector=found.descriptor.tolist(),
+        region=extent(region),
+        image=picture.size,
+        warnings=[*picture.warnings, *found.warnings],
+    )

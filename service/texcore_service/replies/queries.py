@@ -18,6 +18,7 @@ class Match(Reply):
     score: float = Field(examples=[0.91])
     """Higher is nearer."""
     metadata: dict[str, Any]
+    """Those of its keys that the request asked for: by default, all."""
     bbox: Bbox
     """Where in the reference's image its best tile lies."""
     thumbnail: str
@@ -50,6 +51,14 @@ class Classifications(Reply):
     model: str
     image: Size
     results: list[RegionOutcome]
+
+
+class SearchResults(Reply):
+    model: str = Field(examples=["fabrics@1"])
+    matches: list[Match]
+    next_cursor: str | None
+    """Send as `cursor`, with the same request, for the next page; null on the last."""
+    warnings: list[str]
 
 
 class Description(Reply):

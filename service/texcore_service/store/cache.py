@@ -5,14 +5,16 @@ import time
 from collections import OrderedDict
 from functools import cached_property
 
+import numpy as np
+
 from texcore.model import Model
+from texcore.region import Region
 from texcore.retrieval.index import Index
-from texcore.retrieval.shard import Entry
 from texcore_service.store import Store, descriptors
 from texcore_service.store.sql import Row
 
-LOADED_BYTES_A_FILE_BYTE = 3
-LEAST_LOADED_BYTES = 1 << 20
+LOADED_BYTES_PER_FILE_BYTE = 3
+MIN_LOADED_BYTES = 1 << 20
 
 
 class LoadedModel:
@@ -21,7 +23,7 @@ class LoadedModel:
         self._lock = threading.RLock()
         self._model: Model | None = None
         self._index: Index | None = None
-        self._model_bytes = LEAST_LOADED_BYTES
+        self._model_bytes = MIN_LOADED_BYTES
         self._sequence = 0
         self._synced_at = 0.0
 
@@ -32,12 +34,20 @@ class LoadedModel:
                 if self._model is None:
                     file = self._store.blobs.get(self._blob)
                     self._model = Model.from_bytes(file)
-                    self._model_bytes += LOADED_BYTES_A_FILE_BYTE * len(file)
+                    self._model_bytes += LOADED_BYTES_PER_FILE_BYTE * len(file)
         return self._model
 
     @cached_property
     def classes(self) -> frozenset[str]:
         return frozenset(self.model.classes)
+
+    @cached_property
+    def query_length(self) -> int:
+        """Of a query's descriptor, found by describing noise."""
+        window = self.model.intensities
+        noise = np.random.default_rng(0).uniform(*window.bounds, (128, 128, len(window.channel_names) or 3))
+        region = Region.of(noise, channel_names=window.channel_names, alpha=False)
+        return len(self.model.fitted.examine(self.model.view_of(region)).descriptor)
 
     @property
     def nbytes(self) -> int:
@@ -58,7 +68,7 @@ class LoadedModel:
     def _catch_up(self, index: Index, version: Row) -> None:
         """May apply changes later than `version.sequence` too. Applying them again next time is harmless."""
         for rows in descriptors.pages(self._store, version.key, self._sequence):
-            index.put([Entry(row.image_key, *descriptors.tiles_of(row), row.label, row.metadata) for row in rows])
+            index.put([row.entry for row in rows])
         with self._store.read() as connection:
             index.remove(descriptors.removed_since(connection, version.database_key, self._sequence))
 

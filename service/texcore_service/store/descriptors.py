@@ -1,13 +1,17 @@
 """Descriptor rows: the truth that each process's index is a copy of."""
 
+import functools
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from texcore.arrays import Array
+from texcore.retrieval.shard import Entry
 from texcore_service.store import Store
-from texcore_service.store.sql import Row
+from texcore_service.store.sql import Row, chunks
 from texcore_service.store.tables import descriptors, images, removals, versions
 
 Tiles = tuple[Array, Array]
@@ -15,6 +19,22 @@ Tiles = tuple[Array, Array]
 
 REMOVALS_KEPT_SECONDS = 24 * 3600
 PAGE_ROWS = 2000
+PAGE_BYTES = 32 << 20
+METADATA_TEXT = sa.cast(images.c["metadata"], sa.Text)
+"""Read unparsed, so that the regions of one picture can share one parsed copy."""
+
+
+class Described(NamedTuple):
+    image_key: int
+    id: str
+    label: str | None
+    vectors: bytes
+    boxes: bytes
+    metadata: dict[str, Any]
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(self.image_key, *tiles_of(self), self.label, self.metadata)
 
 
 def insert(connection: sa.Connection, version_key: int, sequence: int, tiles: Mapping[int, Tiles]) -> None:
@@ -27,7 +47,7 @@ def insert(connection: sa.Connection, version_key: int, sequence: int, tiles: Ma
         connection.execute(sa.insert(descriptors).values(version_key=version_key, sequence=sequence), rows)
 
 
-def tiles_of(row: Row) -> Tiles:
+def tiles_of(row: Described) -> Tiles:
     boxes = np.frombuffer(row.boxes, "<i4").reshape(-1, 4)
     return np.frombuffer(row.vectors, "<f4").reshape(len(boxes), -1 if len(boxes) else 0), boxes
 
@@ -50,19 +70,44 @@ def mark_caught_up(connection: sa.Connection, version: Row) -> None:
     connection.execute(sa.update(versions).where(versions.c.key == version.key).values(behind=behind))
 
 
-def pages(store: Store, version_key: int, since: int = 0) -> Iterator[Sequence[Row]]:
-    """Rows of the changes after `since`, in order, with their images' ids, labels and metadata."""
+def touch(connection: sa.Connection, sequence: int, image_keys: Sequence[int]) -> None:
+    """Have every index read these images again. The caller holds the database's lock, which gave it `sequence`."""
+    for some in chunks(image_keys):
+        connection.execute(sa.update(descriptors).where(descriptors.c.image_key.in_(some)).values(sequence=sequence))
+
+
+def pages(store: Store, version_key: int, since: int = 0) -> Iterator[list[Described]]:
+    """The changes after `since`, in order. A page holds at most `PAGE_BYTES`, and one row more."""
     order = (descriptors.c.sequence, descriptors.c.image_key)
-    statement = sa.select(descriptors, images.c.id, images.c.label, images.c["metadata"]).join(images)
-    statement = statement.where(descriptors.c.version_key == version_key).order_by(*order).limit(PAGE_ROWS)
+    changes = sa.select().select_from(descriptors.join(images)).where(descriptors.c.version_key == version_key)
+    size = sa.func.length(descriptors.c.vectors) + sa.func.length(METADATA_TEXT)
+    sizes = changes.add_columns(*order, size).order_by(*order).limit(PAGE_ROWS)
+    contents = changes.add_columns(
+        images.c.key, images.c.id, images.c.label, descriptors.c.vectors, descriptors.c.boxes, METADATA_TEXT
+    ).order_by(*order)
     after = descriptors.c.sequence > since
     while True:
         with store.read() as connection:
-            rows = connection.execute(statement.where(after)).all()
-        yield rows
-        if len(rows) < PAGE_ROWS:
+            listed = connection.execute(sizes.where(after)).all()
+        page_numbers = np.cumsum([row[2] for row in listed]) // PAGE_BYTES
+        for last in dict(zip(page_numbers.tolist(), listed, strict=True)).values():
+            end, parse = tuple(last[:2]), functools.cache(json.loads)
+            with store.read() as connection:
+                rows = connection.execute(contents.where(after, sa.tuple_(*order) <= end))
+                page = [Described._make((*row[:-1], parse(row[-1]))) for row in rows]
+            yield page
+            after = sa.tuple_(*order) > end
+        if len(listed) < PAGE_ROWS:
             return
-        after = sa.tuple_(*order) > (rows[-1].sequence, rows[-1].image_key)
+
+
+def whole(connection: sa.Connection, version_key: int, database_key: int, id: str) -> Array | None:
+    """The descriptor of the whole of a reference, if it has one."""
+    tile_count = sa.func.length(descriptors.c.boxes) // 16
+    first = sa.func.substr(descriptors.c.vectors, 1, sa.func.length(descriptors.c.vectors) // tile_count)
+    named = descriptors.c.version_key == version_key, images.c.database_key == database_key, images.c.id == id
+    found = connection.scalar(sa.select(first).select_from(descriptors.join(images)).where(*named, tile_count > 0))
+    return None if found is None else np.frombuffer(found, "<f4")
 
 
 def removed_since(connection: sa.Connection, database_key: int, since: int) -> Sequence[int]:

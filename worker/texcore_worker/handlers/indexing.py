@@ -4,19 +4,22 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+import structlog
 
 from texcore.kernels.threads import spread
 from texcore.retrieval.tiles import describe_tiles
 from texcore.stages import Outputs, Progress, Stage
 from texcore_service.store import databases, descriptors, snapshot, versions
+from texcore_service.store.blobs import DamagedBlobError
 from texcore_service.store.sql import Row
 from texcore_service.store.tables import images
 from texcore_worker.assignment import Assignment, Plan
 
 BATCH = 16
-MOST_PARTS = 32
-LEAST_A_PART = 4
+MAX_PARTS = 32
+MIN_IMAGES_PER_PART = 4
 
 
 def plan(assignment: Assignment) -> Plan:
@@ -35,7 +38,7 @@ def plan(assignment: Assignment) -> Plan:
 def indexing_stage(assignment: Assignment, **which: object) -> Stage:
     """Each part takes the undescribed images whose keys leave its remainder."""
     image_count = len(assignment.snapshot()[1])
-    parts = min(MOST_PARTS, math.ceil(image_count / LEAST_A_PART) or 1)
+    parts = min(MAX_PARTS, math.ceil(image_count / MIN_IMAGES_PER_PART) or 1)
 
     def run(part: int, outputs: Outputs, progress: Progress) -> bytes:
         with assignment.store.read() as connection:
@@ -59,7 +62,11 @@ def _describe(assignment: Assignment, version: Row, rows: list[Row], share: floa
 
     def describe(row: Row) -> tuple[int, descriptors.Tiles]:
         assignment.progress(share)
-        return row.key, describe_tiles(model, resources.loader.region(snapshot.item_of(row)))
+        try:
+            return row.key, describe_tiles(model, resources.loader.region(snapshot.item_of(row)))
+        except DamagedBlobError as error:
+            structlog.get_logger().error("an image is left out of the index", cause=str(error))
+            return row.key, (np.empty((0, 0), np.float32), np.empty((0, 4), np.int32))
 
     tiles = dict(spread(describe, rows))
     with assignment.transaction() as connection:
