@@ -48,6 +48,20 @@ def test_every_service_is_checked_and_restarted_and_keeps_its_data(tmp_path):
     assert all(services[name]["volumes"][0]["target"] == cache for name in ("api", "worker"))
 
 
+def test_a_hosts_proxy_reaches_no_container_that_speaks_http(tmp_path):
+    names = [case(f"{scheme}_proxy") for scheme in ("http", "https", "all") for case in (str.lower, str.upper)]
+    (tmp_path / ".env").write_text("".join(f"{name}=http://127.0.0.1:1\n" for name in names))
+    services = services_in(tmp_path)
+    assert {services[service]["environment"][name] for service in ("api", "worker", "storage") for name in names} == {
+        ""
+    }
+
+
+def test_storage_is_a_release_that_keeps_what_it_acknowledged(tmp_path):
+    release = services_in(tmp_path)["storage"]["image"].partition(":")[2]
+    assert tuple(map(int, release.split("."))) >= (4, 43)
+
+
 def test_an_env_file_sets_passwords_workers_and_any_setting(tmp_path):
     (tmp_path / ".env").write_text("POSTGRES_PASSWORD=one\nSTORAGE_PASSWORD=two\nWORKERS=3\nTEXCORE_API_KEY=three\n")
     services = services_in(tmp_path)

@@ -1,12 +1,14 @@
 """Services of their own, with short leases, for tests that break them. Each test leaves them running again."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.faults.scene import store_of
 from tests.support.processes import Service
 from tests.support.servers import Cluster
 
-IMPATIENT = {"lease_seconds": 3, "sweep_seconds": 0.25}
+IMPATIENT = {"lease_seconds": 3, "sweep_seconds": 0.25, "PYTHONPATH": Path(__file__).with_name("quick_heads")}
 
 
 @pytest.fixture(scope="package")

@@ -5,8 +5,9 @@ import itertools
 import json
 import os
 import threading
+import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from unittest.mock import patch
 
 import httpx
@@ -16,13 +17,15 @@ import sqlalchemy as sa
 from tests.support.api import ok, texture_files, unique, unseen, zipped
 from tests.support.processes import environment, eventually
 from texcore_service.settings import Settings
-from texcore_service.store import Store, tables
+from texcore_service.store import Store, garbage, tables
+from texcore_service.store.blobs import DamagedBlobError
 from texcore_service.store.sql import open_engines
 
 SECONDS_LONG = {"method": "ftcm", "params": {"atoms": 128, "samples": 5000, "rounds": 30}}
 ENDLESS = {"method": "ftcm", "params": {"atoms": 1024, "block": 12, "sparsity": 8, "samples": 10_000, "rounds": 500}}
 FITTING = "trial parts"
 RECOVERY_SECONDS = 90
+MOMENT = 0.01
 
 
 @contextmanager
@@ -36,6 +39,22 @@ def configured(settings):
 def store_of(settings, **changes):
     with configured(settings | changes) as parsed, closing(Store(parsed)) as store:
         yield store
+
+
+def collect(store):
+    """Enough passes to note and then delete whatever may go."""
+    for _ in range(3):
+        time.sleep(2 * MOMENT)
+        garbage.collect_if_due(store)
+
+
+def contents(store):
+    """Of the blobs that can be read."""
+    found = []
+    for key in itertools.chain.from_iterable(store.blobs.batches(0)):
+        with suppress(DamagedBlobError):
+            found.append(store.blobs.get(key))
+    return found
 
 
 def tasks_of(service, job, **columns):

@@ -1,27 +1,13 @@
 """Blobs that nothing names are removed, and no others."""
 
 import os
-import time
 
 import pytest
 
-from tests.faults.scene import ENDLESS, fitting, store_of
+from tests.faults.scene import ENDLESS, MOMENT, collect, contents, fitting, store_of
 from tests.support.api import ok, texture_files, unseen
 from tests.support.processes import Service, eventually
 from texcore_service.store import garbage
-
-MOMENT = 0.01
-
-
-def collect(store):
-    """Enough passes to note and then delete whatever may go."""
-    for _ in range(3):
-        time.sleep(2 * MOMENT)
-        garbage.collect_if_due(store)
-
-
-def contents(store):
-    return [store.blobs.get(key) for batch in store.blobs.batches(0) for key in batch]
 
 
 @pytest.mark.slow

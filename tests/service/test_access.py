@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support.api import Api, ok, refused, unseen
+from tests.support.api import Api, ok, refused, texture_files, unseen
 from tests.support.processes import TEXCORE, Service, environment
 from texcore_service.api.access import Keys
 from texcore_service.settings import Settings
@@ -18,6 +18,8 @@ from texcore_service.store import Store
         ({"Origin": "https://site.example"}, "foreign_origin"),
         ({"Origin": "http://127.0.0.1:1"}, "foreign_origin"),
         ({"Origin": "null"}, "foreign_origin"),
+        ({"X-Forwarded-For": "203.0.113.7"}, "forwarded_request"),
+        ({"Forwarded": "for=203.0.113.7"}, "forwarded_request"),
     ],
 )
 def test_without_a_key_other_sites_are_refused(embedded, headers, code):
@@ -40,6 +42,11 @@ def test_a_read_key_reads_and_queries_and_only_the_write_key_writes(tmp_path):
         assert stranger.get("/health/ready").is_success
         ok(reader.get(f"/databases/{database}", headers={"Host": "textures.example"}))
         assert reader.form("/preview", image=unseen("dots")).is_success
+        query = {"model": service.api.train(service.api.database(texture_files(48)))["name"], "image": unseen("dots")}
+        ok(reader.form("/segment", **query, headers={"X-Forwarded-For": "203.0.113.7"}))
+        stored = set(service.data_dir.glob("blobs/*/*/*"))
+        refused(reader.form("/segment", **query, background=True), 403, "read_only_key")
+        assert set(service.data_dir.glob("blobs/*/*/*")) == stored
         refused(reader.delete(f"/databases/{database}"), 403, "read_only_key")
         refused(reader.form(f"/databases/{database}/images", image=unseen("dots")), 403, "read_only_key")
     assert "secret" not in service.log.read_text()

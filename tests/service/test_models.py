@@ -32,6 +32,25 @@ def test_a_name_means_the_newest_version_and_a_number_is_never_reused(api):
     assert api.train(database, name, method="sumdiff")["version"] == 3
 
 
+def test_a_name_means_the_last_request_even_if_an_earlier_one_ends_later(api):
+    database, name = api.database(texture_files(64)), unique("model")
+    slow = api.start_training(database, name, method="ftcm", params={"atoms": 64, "samples": 2000, "rounds": 10})
+    quick = api.result(api.start_training(database, name, method="sumdiff"))
+    assert (api.result(slow)["version"], quick["version"]) == (1, 2)
+    assert ok(api.get(f"/models/{name}"))["method"] == "sumdiff"
+
+
+def test_a_model_is_stale_once_its_references_change(api):
+    database = api.database(texture_files(48))
+    for change in (
+        lambda: api.form(f"/databases/{database}/images", image=unseen("dots"), id="dots/1.png", label="dots"),
+        lambda: api.delete(f"/databases/{database}/images/brick/1.png"),
+    ):
+        version = api.train(database, method="sumdiff")
+        change().raise_for_status()
+        assert (version["stale"], ok(api.get(f"/models/{version['model']}"))["stale"]) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("fields", "word"),
     [

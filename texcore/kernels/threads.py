@@ -12,7 +12,7 @@ from contextlib import ContextDecorator
 
 import numpy  # noqa: F401  (threadpoolctl only finds a BLAS that is loaded)
 import scipy.linalg  # noqa: F401
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 _this_thread = threading.local()
 
@@ -28,8 +28,17 @@ def thread_count() -> int:
 
 
 @functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[LibController]:
+    """Those with one thread count for the whole process, as in NumPy's and SciPy's wheels."""
+    return list(ThreadpoolController().select(user_api="blas").select(threading_layer="pthreads").lib_controllers)
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    """threadpoolctl ignores every thread but the one that set a count first, until that claim is cleared."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, count in zip(_blas(), counts, strict=True):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
 
 
 class _SerialBlas(ContextDecorator):
@@ -41,17 +50,15 @@ class _SerialBlas(ContextDecorator):
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._counts = [(library, library.get_num_threads()) for library in _blas().lib_controllers]
-                for library, _ in self._counts:
-                    library.set_num_threads(1)
+                self._counts = [library.get_num_threads() for library in _blas()]
+                _set_blas_threads([1] * len(self._counts))
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                for library, count in self._counts:
-                    library.set_num_threads(count)
+                _set_blas_threads(self._counts)
 
 
 serial_blas = _SerialBlas()

@@ -27,6 +27,7 @@ QUERY_PATHS = frozenset(
     }
 )
 """Posted to, but open to a read-only key."""
+QUERY_PREFIX = "/batches/"
 PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
@@ -70,7 +71,8 @@ class Keys:
             _check_local(headers)
         elif path not in OPEN_PATHS and not path.startswith(OPEN_PREFIX):
             self._check_key(
-                headers.get("authorization", ""), writes=method not in ("GET", "HEAD") and path not in QUERY_PATHS
+                headers.get("authorization", ""),
+                writes=method not in ("GET", "HEAD") and not (path in QUERY_PATHS or path.startswith(QUERY_PREFIX)),
             )
 
     def _check_key(self, authorization: str, *, writes: bool) -> None:

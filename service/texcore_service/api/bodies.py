@@ -6,6 +6,7 @@ to the stated limits, so they read their own bodies and `openapi.documented` des
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 
 from fastapi import Request
 from pydantic import ValidationError
@@ -14,7 +15,7 @@ from starlette.types import Message
 from texcore.errors import InputError
 from texcore.regions import parse_json
 from texcore_service.api.context import context_of
-from texcore_service.api.fields import FORM, JSON, Body, SentFile, json_fields
+from texcore_service.api.fields import FORM, JSON, Body, SentFile, json_fields, list_fields
 from texcore_service.api.forms import Form, Spool, receive_form, receive_whole
 from texcore_service.api.problems import invalid_request
 from texcore_service.errors import RefusedError
@@ -86,11 +87,12 @@ def _checked[B: Body](body: SentFile | Form, model: type[B], settings: Settings)
 
 
 def _fields(form: Form, model: type[Body], settings: Settings) -> dict[str, object]:
-    values: dict[str, object] = {}
+    values: dict[str, Any] = {}
     for name, sent in form:
         if name.lstrip().startswith("{"):
             raise _wrong_type("JSON sent as a form")
-        if name in values:
+        repeats = name in list_fields(model)
+        if name in values and not repeats:
             raise InputError("invalid_request", f"The field {name!r} is given more than once.")
         what, is_text = f"field {name!r:.80}", sent.name is None
         if name in json_fields(model):
@@ -98,5 +100,6 @@ def _fields(form: Form, model: type[Body], settings: Settings) -> dict[str, obje
             document = sent.text(what, settings) if stated else sent.read(what, settings, "max_json_bytes")
             values[name] = parse_json(document, name, settings)
         else:
-            values[name] = sent.text(what, settings) if is_text else sent
+            value = sent.text(what, settings) if is_text else sent
+            values[name] = [*values.get(name, ()), value] if repeats else value
     return values

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
+import structlog
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from prometheus_client import CollectorRegistry
 
 from texcore.kernels.threads import thread_count
 from texcore_service.errors import RefusedError
+from texcore_service.replies import Problem
 from texcore_service.runtime import Runtime
 from texcore_service.store import heads, jobs
 from texcore_service.store.heads import HeadPendingError
@@ -38,10 +40,11 @@ class Context:
                 return await self._on_pool(work)
             except HeadPendingError as pending:
                 job_id = pending.job_id
+            structlog.get_logger().info("request waits for a head", job_id=job_id)
             job = await self.wait_for(job_id, math.inf)
             if job.state in jobs.ACTIVE:
                 raise RefusedError(503, "not_ready", "The service is shutting down. Try again.")
-            if job.state != "succeeded":
+            if job.state != "succeeded" and not (job.error and heads.is_final(Problem(**job.error))):
                 raise heads.failure(job)
 
     def job(self, id: str) -> Row:

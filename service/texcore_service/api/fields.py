@@ -3,7 +3,7 @@
 import base64
 import functools
 import io
-from typing import IO, Annotated
+from typing import IO, Annotated, get_origin
 
 from fastapi import Header, Path
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
@@ -71,3 +71,12 @@ File = Annotated[SentFile, PlainValidator(SentFile.validate), WithJsonSchema({"t
 @functools.cache
 def json_fields(model: type[Body]) -> tuple[str, ...]:
     return tuple(name for name, field in model.model_fields.items() if AS_JSON in field.metadata)
+
+
+@functools.cache
+def list_fields(model: type[Body]) -> tuple[str, ...]:
+    """Those that a form gives by repeating their name."""
+    fields = model.model_fields.items()
+    return tuple(
+        name for name, field in fields if get_origin(field.annotation) is list and AS_JSON not in field.metadata
+    )

@@ -13,7 +13,7 @@ from texcore.errors import InputError
 from texcore_service.api.fields import FORM, SentFile
 from texcore_service.settings import Settings
 
-MAX_FIELDS = 32
+MAX_FIELDS = 64
 MAX_MEMORY_BYTES_PER_BODY = 8 << 20
 """It holds a phone's photograph."""
 MAX_MEMORY_BYTES = 256 << 20

@@ -45,6 +45,8 @@ class ModelVersion(Reply):
     """The parts of the model that are fitted when they are first needed."""
     trained_on: TrainingData | None
     """Null for an imported model."""
+    stale: bool | None = None
+    """Whether its database's references have changed since it was trained. Null if that is not known."""
     sha256: str
     """Of the exported file, with the heads that have been fitted so far."""
     bytes: int

@@ -89,6 +89,11 @@ def _last_job(connection: sa.Connection, order: jobs.Order) -> Row | None:
     return connection.execute(statement.order_by(job_table.c.key.desc()).limit(1)).first()
 
 
+def is_final(error: Problem) -> bool:
+    """Whether the references are the cause, so that fitting the head again would be in vain."""
+    return error.status in (413, 422) and error.code != "weights_unavailable"
+
+
 def failure(job: Row) -> RefusedError:
     """For those who waited for a job that failed or was cancelled."""
     if job.error:

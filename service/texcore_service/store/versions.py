@@ -15,7 +15,7 @@ from texcore_service.store import databases, jobs
 from texcore_service.store.owners import note_orphans
 from texcore_service.store.sql import Now, Row, Select, upsert
 from texcore_service.store.tables import databases as database_table
-from texcore_service.store.tables import heads, model_names, versions
+from texcore_service.store.tables import heads, images, model_names, versions
 from texcore_service.store.tables import jobs as job_table
 
 MAKING_KINDS = ("training", "model-import")
@@ -66,13 +66,26 @@ def title(row: Row) -> str:
 def reply(row: Row) -> ModelVersion:
     """Of a row that was read `with_record`."""
     identity = {"model": title(row), "name": row.name, "version": row.number, "database": row.database}
-    return ModelVersion(**identity, **row.record, created_at=row.created_at)
+    record = dict(row.record)
+    seen = record.pop("image_mark", None)
+    stale = seen != row.image_mark if seen and row.database else None
+    return ModelVersion(**identity, **record, stale=stale, created_at=row.created_at)
+
+
+def image_mark(database_key: int | sa.ColumnElement[int]) -> sa.ScalarSelect[str]:
+    """It differs after any change to a database's images, since a changed image has a new and higher key."""
+    count, last = (
+        sa.cast(value, sa.Text) for value in (sa.func.count(), sa.func.coalesce(sa.func.max(images.c.key), 0))
+    )
+    return sa.select(count + "/" + last).where(images.c.database_key == database_key).scalar_subquery()
 
 
 def listing(*, with_record: bool = False) -> Select:
     """Published versions, each with the name and the change sequence of its database."""
     columns = (column for column in versions.c if with_record or column.name != "record")
     statement = sa.select(*columns, database_table.c.name.label("database"), database_table.c.sequence)
+    if with_record:
+        statement = statement.add_columns(image_mark(versions.c.database_key).label("image_mark"))
     return statement.select_from(versions.outerjoin(database_table)).where(versions.c.number.is_not(None))
 
 

@@ -7,7 +7,7 @@ from texcore.errors import InputError
 from texcore.model import Model
 from texcore.stages import Outputs, Progress, Stage
 from texcore.training import fit_head
-from texcore_service.errors import RefusedError, problem_of
+from texcore_service.errors import problem_of
 from texcore_service.replies import HeadInfo
 from texcore_service.store import heads, snapshot, versions
 from texcore_worker.assignment import Assignment, Plan, json_result
@@ -29,7 +29,7 @@ def plan(assignment: Assignment) -> Plan:
         try:
             return fitted_head(resources, model, name, items, progress)
         except InputError as error:
-            if not isinstance(error, RefusedError) and error.code != "weights_unavailable":  # the data is the cause
+            if heads.is_final(problem_of(error)):
                 head = HeadInfo(name=name, fitted=False, error=problem_of(error))
                 with assignment.transaction() as connection:
                     heads.add(connection, heads.lock(connection, version.key), head, None, {})

@@ -78,6 +78,11 @@ def _publishing(
         assert blob
         file = assignment.store.blobs.get(blob)
         record = versions.record_of(Model.from_bytes(file), file, trained_on)
+        if trained_on:
+            with assignment.store.read() as connection:
+                mark = connection.scalar(sa.select(versions.image_mark(job.database_key)))
+                now = snapshot.summary(trained_on.database, snapshot.take(connection, job.database_key))
+            record["image_mark"] = mark if now == trained_on else "changed during training"
         with assignment.transaction() as connection:
             versions.add_draft(connection, job, blob, manifest_blob, record)
         return b""
