@@ -1,0 +1,171 @@
+"""Fitting the anomaly head. Whatever it learns from distances, it learns from banks that lack the picture at hand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from texcore.arrays import Arrays, Floats, Mask, json_array, nest
+from texcore.errors import InputError
+from texcore.features.backbone import Backbone
+from texcore.features.backbones import backbone_arrays, load_backbone
+from texcore.heads.anomalies.decoder import Decoder, Example
+from texcore.heads.anomalies.detection import smoothed_scores
+from texcore.heads.anomalies.features import BACKBONE, Cells, cell_features, joined
+from texcore.heads.anomalies.memory import Memory
+from texcore.heads.anomalies.references import (
+    Sample,
+    by_picture,
+    faulty_picture,
+    is_for_testing,
+    sound_classes,
+    sound_samples,
+)
+from texcore.heads.anomalies.synthesis import with_defects
+from texcore.heads.anomalies.threshold import Thresholds
+from texcore.heads.anomalies.tiles import MAX_SIDE, MIN_SIDE, Tile, tile_boxes
+from texcore.kernels.threads import spread
+from texcore.protocol import TrainingSet
+from texcore.references import Reference
+from texcore.stages import Progress, portion
+
+FOLDS = 4
+MAX_SYNTHETIC_PIXELS = 4_000_000
+MAX_SYNTHETIC_TILES = 256
+SYNTHETIC_COPIES = 8
+"""How often each sound tile is given defects, if `MAX_SYNTHETIC_PIXELS` allows it."""
+MAX_FAULTY_PICTURES = 32
+MAX_TILES_PER_FAULTY_PICTURE = 16
+KNOWN_SHARE = 0.98
+"""The share of a class's held-out cells that lie under its limit for novelty."""
+
+
+def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: bool) -> Arrays:
+    """The head's arrays, and those of its backbone. `data.params` must have a `sound_classes`."""
+    rng, labels = np.random.default_rng(data.seed), sound_classes(data.classes, data.params.sound_classes)
+    usable = [reference for reference in data.references if not is_for_testing(reference)]
+    sound_labels = {*labels, None} if len(labels) == len(data.classes) else set(labels)
+    sound = [reference for reference in usable if reference.label in sound_labels]
+    faulty = [reference for reference in usable if reference.label not in {*labels, None}]
+    samples = []
+    for sample in sound_samples(sound, data.intensities.channels, rng) if sound else ():
+        progress(0)
+        samples.append(sample)
+    if len(samples) < 2:
+        detail = (
+            f"Finding anomalies needs sound references: three pictures, or one of at least {MIN_SIDE} pixels a side."
+        )
+        raise InputError("too_few_references", detail)
+
+    shared = backbone_arrays(BACKBONE, data.weights) if pretrained else {}
+    backbone = load_backbone(BACKBONE, shared) if pretrained else None
+    banks = _Banks.of(samples, backbone, rng, portion(progress, 0, 0.5))
+    faulty_scores, real = banks.faulty_examples(faulty, rng, portion(progress, 0.5, 0.55))
+    synthetic = banks.synthetic_examples(data.seed, portion(progress, 0.55, 0.85))
+    decoder = Decoder.fit([*synthetic, *real], data.seed, portion(progress, 0.85, 1))
+    thresholds = Thresholds(banks.sound_scores(), np.array(faulty_scores), np.array(max(s.area for s in samples)))
+    counts = {"sound_pictures": len(by_picture(sound)), "faulty_pictures": len(by_picture(faulty))}
+    own = {
+        **nest("memory", banks.whole.to_arrays()),
+        **nest("decoder", vars(decoder)),
+        **nest("thresholds", vars(thresholds)),
+        "novelty_limits": np.array([banks.novelty_limit(label) for label in data.classes], np.float32),
+        "pretrained": np.array(pretrained),
+        "validation": json_array(counts),
+    }
+    return nest("anomalies", own) | shared
+
+
+@dataclass(frozen=True, eq=False)
+class _SoundTile:
+    tile: Tile
+    sample: int
+    label: str | None
+    fold: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Banks:
+    """The memory bank of all sound tiles, and for each fold one that lacks it."""
+
+    backbone: Backbone | None
+    whole: Memory
+    without: dict[int, Memory]
+    tiles: list[_SoundTile]
+    held_out: list[Floats]
+    """Each tile's anomaly scores."""
+
+    @classmethod
+    def of(cls, samples: list[Sample], backbone: Backbone | None, rng: np.random.Generator, progress: Progress) -> Self:
+        tiles: list[_SoundTile] = []
+        first = {label: fold for fold, label in enumerate(dict.fromkeys(sample.label for sample in samples))}
+        turns = Counter(first)  # each class is dealt round the folds, so that every bank knows it
+        for number, sample in enumerate(samples):
+            tiles += [_SoundTile(tile, number, sample.label, turns[sample.label] % FOLDS) for tile in sample.tiles]
+            turns[sample.label] += 1
+
+        def describe(number: int) -> Cells:
+            progress(0.7 * number / len(tiles))
+            return cell_features(tiles[number].tile, backbone)
+
+        cells = spread(describe, range(len(tiles)))
+        without = {}
+        for fold in sorted({tile.fold for tile in tiles}):
+            progress(0.7)
+            without[fold] = Memory.of(joined([c for c, t in zip(cells, tiles, strict=True) if t.fold != fold]), rng)
+
+        def measure(number: int) -> Floats:
+            progress(0.7 + 0.3 * number / len(tiles))
+            return without[tiles[number].fold].distances(cells[number])
+
+        distances = spread(measure, range(len(tiles)))
+        whole = Memory.of(joined(cells), rng).scaled_to(np.concatenate(distances, axis=-1))
+        return cls(backbone, whole, without, tiles, [whole.scores(found)[0] for found in distances])
+
+    def sound_scores(self) -> Floats:
+        scores = np.full(self.tiles[-1].sample + 1, -np.inf, np.float32)
+        np.maximum.at(scores, [tile.sample for tile in self.tiles], [found.max() for found in self.held_out])
+        return scores
+
+    def novelty_limit(self, label: str) -> float:
+        """Infinite for a class that is not sound, whose pixels are then never called foreign."""
+        pairs = zip(self.tiles, self.held_out, strict=True)
+        scores = [smoothed_scores(t.tile, found)[t.tile.inside] for t, found in pairs if t.label == label]
+        return float(np.quantile(np.concatenate(scores), KNOWN_SHARE)) if scores else np.inf
+
+    def synthetic_examples(self, seed: int, progress: Progress) -> list[Example]:
+        affordable = int(MAX_SYNTHETIC_PIXELS / np.mean([tile.tile.mask.size for tile in self.tiles]))
+        count = min(SYNTHETIC_COPIES * len(self.tiles), affordable, MAX_SYNTHETIC_TILES)
+
+        def synthesise(number: int) -> Example:
+            progress(number / count)
+            rng = np.random.default_rng([seed, number, 1])
+            source = self.tiles[rng.integers(len(self.tiles))]
+            return self._example(*with_defects(source.tile, rng), self.without[source.fold])
+
+        return spread(synthesise, range(count))
+
+    def faulty_examples(
+        self, references: Sequence[Reference], rng: np.random.Generator, progress: Progress
+    ) -> tuple[list[float], list[Example]]:
+        """The score of each faulty picture, and the tiles in which a mask marks a defect."""
+        pictures, scores, examples = by_picture(references), [], []
+        for number, index in enumerate(rng.permutation(len(pictures))[:MAX_FAULTY_PICTURES]):
+            progress(number / min(len(pictures), MAX_FAULTY_PICTURES))
+            region, defects = faulty_picture(pictures[index], MAX_SIDE)
+            boxes = [box for box in tile_boxes(region.mask) if defects is None or defects[box.slices].any()]
+            found = []
+            for box in boxes[:MAX_TILES_PER_FAULTY_PICTURE]:
+                tile = Tile.of(region.crop(box))
+                marked = [] if defects is None else [tile.extended(defects[box.slices]) & tile.mask]
+                found.append(self._example(tile, marked, self.whole))
+            if 0 < len(boxes) == len(found):
+                scores.append(max(float(example.scores[0].max()) for example in found))
+            examples += [example for example in found if example.defects][:2]
+        return scores, examples
+
+    def _example(self, tile: Tile, defects: list[Mask], bank: Memory) -> Example:
+        cells = cell_features(tile, self.backbone)
+        return Example(tile, cells, self.whole.scores(bank.distances(cells)), defects)

@@ -1,0 +1,110 @@
+"""A memory bank of sound cells, as in PatchCore (Roth et al., 2022) and AnomalyDINO (Damm et al., 2025).
+
+Neighbours are searched along the principal axes only. What is left of a feature outside them is a distance of its own.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from texcore.arrays import Arrays, Floats, nest, under
+from texcore.heads.anomalies.features import Cells
+from texcore.kernels.threads import spread
+
+MAX_CELLS = 10_000
+MAX_AXES = 128
+QUERIES_PER_BLOCK = 64
+MIN_DEVIATION = 0.01
+SHRINKAGE = 0.05
+MIN_SQUARED_RATIO = 0.05
+"""Added to every ratio, so that a cell which is in the bank itself has a finite logarithm."""
+MIN_USUAL = 0.1
+"""The least usual squared distance. Without it, any noise on a perfectly even material would be infinitely unusual."""
+
+
+@dataclass(frozen=True, eq=False)
+class LayerMemory:
+    mean: Floats
+    projection: Floats
+    """(features, axes). Orthonormal, unless there are at most `MAX_AXES` features: those are whitened."""
+    points: Floats
+    """(cells, axes)"""
+
+    @classmethod
+    def of(cls, cells: Floats) -> Self:
+        mean = cells.mean(axis=0)
+        centred = cells - mean
+        if centred.shape[1] > MAX_AXES:
+            projection = np.linalg.eigh(centred.T @ centred)[1][:, -MAX_AXES:]
+        else:
+            scale = centred.std(axis=0) + MIN_DEVIATION
+            variances, axes = np.linalg.eigh((centred / scale).T @ (centred / scale) / len(cells))
+            projection = axes / scale[:, None] / np.sqrt(variances + SHRINKAGE)
+        return cls(mean, np.ascontiguousarray(projection), centred @ projection)
+
+    def distances(self, cells: Floats) -> Floats:
+        """(2, cells), squared: to the nearest sound cell, and a second opinion that needs no neighbour.
+
+        That is the residual outside the principal axes or, where there is none, the Mahalanobis distance.
+        """
+        centred = cells - self.mean
+        queries = centred @ self.projection
+        nearest, lengths = nearest_distances(queries, self.points), np.vecdot(queries, queries)
+        if len(self.mean) <= MAX_AXES:
+            return np.stack([nearest, lengths])
+        residual = (np.vecdot(centred, centred) - lengths).clip(0)
+        return np.stack([nearest + residual, residual])
+
+
+def nearest_distances(queries: Floats, points: Floats) -> Floats:
+    """Squared. It works in blocks that fit in the processor's cache."""
+    halves, best = np.vecdot(points, points) / 2, []
+    for start in range(0, len(queries), QUERIES_PER_BLOCK):
+        products = queries[start : start + QUERIES_PER_BLOCK] @ points.T
+        products -= halves
+        best.append(products.max(axis=1))
+    distances: Floats = (np.vecdot(queries, queries) - 2 * np.concatenate(best)).clip(0)
+    return distances
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    layers: list[LayerMemory]
+    usual: Floats
+    """(layers, 2): the median distances of held-out sound cells."""
+
+    @classmethod
+    def of(cls, cells: Cells, rng: np.random.Generator) -> Self:
+        """From a random sample of the cells. Its usual distances are 1 until it is `scaled_to` real ones."""
+        kept = rng.permutation(len(cells[0]))[:MAX_CELLS]
+        return cls(spread(lambda layer: LayerMemory.of(layer[kept]), cells), np.ones((len(cells), 2), np.float32))
+
+    def scaled_to(self, held_out: Floats) -> Self:
+        """`held_out` is `distances` of sound cells from banks that lack their pictures."""
+        return replace(self, usual=np.maximum(np.median(held_out, axis=-1), MIN_USUAL))
+
+    def distances(self, cells: Cells) -> Floats:
+        """(layers, 2, cells): see `LayerMemory.distances`."""
+        return np.stack(spread(lambda index: self.layers[index].distances(cells[index]), range(len(cells))))
+
+    def scores(self, distances: Floats) -> Floats:
+        """(2, cells): the logarithms of two ratios to the usual distance, so about 0 for sound cells.
+
+        The first is the anomaly score, from the nearest neighbours in all layers. The second is noisier but sharper,
+        from the second opinions of the two shallowest layers.
+        """
+        ratios = np.sqrt(distances / self.usual[..., None] + np.float32(MIN_SQUARED_RATIO))
+        return np.log(np.stack([ratios[:, 0].mean(axis=0), ratios[:2, 1].mean(axis=0)]))
+
+    def to_arrays(self) -> Arrays:
+        arrays: Arrays = {"usual": self.usual}
+        for index, layer in enumerate(self.layers):
+            arrays |= nest(str(index), vars(layer) | {"points": layer.points.astype(np.float16)})
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        floats = {name: array.astype(np.float32) for name, array in arrays.items()}
+        usual = floats["usual"]
+        return cls([LayerMemory(**under(str(index), floats)) for index in range(len(usual))], usual)
