@@ -70,7 +70,7 @@ class Decoder:
     def fit(cls, examples: Sequence[Example], seed: int, progress: Progress) -> Self:
         probe = _fit_probe(examples)
 
-        def sample(number: int) -> list[tuple[Floats, Mask]]:
+        def sample(number: int) -> list[tuple[Array, Array]]:
             progress(0.5 * number / len(examples))
             example, rng = examples[number], np.random.default_rng([seed, number])
             inputs = _inputs(example.tile, example.cells, example.scores, probe)

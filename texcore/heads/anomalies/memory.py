@@ -14,7 +14,7 @@ from texcore.kernels.threads import spread
 
 MAX_CELLS = 10_000
 MAX_AXES = 128
-QUERIES_PER_BLOCK = 64
+POINTS_PER_BLOCK = 256
 MIN_DEVIATION = 0.01
 SHRINKAGE = 0.05
 MIN_SQUARED_RATIO = 0.05
@@ -59,12 +59,12 @@ class LayerMemory:
 
 def nearest_distances(queries: Floats, points: Floats) -> Floats:
     """Squared. It works in blocks that fit in the processor's cache."""
-    halves, best = np.vecdot(points, points) / 2, []
-    for start in range(0, len(queries), QUERIES_PER_BLOCK):
-        products = queries[start : start + QUERIES_PER_BLOCK] @ points.T
-        products -= halves
-        best.append(products.max(axis=1))
-    distances: Floats = (np.vecdot(queries, queries) - 2 * np.concatenate(best)).clip(0)
+    halves, best = np.vecdot(points, points)[:, None] / 2, np.full(len(queries), -np.inf, np.float32)
+    for start in range(0, len(points), POINTS_PER_BLOCK):
+        products = points[start : start + POINTS_PER_BLOCK] @ queries.T
+        products -= halves[start : start + POINTS_PER_BLOCK]
+        np.maximum(best, products.max(axis=0), out=best)
+    distances: Floats = (np.vecdot(queries, queries) - 2 * best).clip(0)
     return distances
 
 

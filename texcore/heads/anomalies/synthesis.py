@@ -5,7 +5,7 @@ import PIL.Image
 from PIL import ImageDraw
 from scipy import ndimage
 
-from texcore.arrays import Floats, Mask
+from texcore.arrays import Array, Floats, Mask
 from texcore.features.resampling import resize
 from texcore.heads.anomalies.filters import blur
 from texcore.heads.anomalies.tiles import Tile
@@ -40,7 +40,7 @@ def _noise(shape: tuple[int, ...], grain: float, rng: np.random.Generator) -> Fl
     return resize(rng.standard_normal([2 + int(n / grain) for n in shape], np.float32), *shape)
 
 
-def _line(shape: tuple[int, ...], centre: np.ndarray, rng: np.random.Generator) -> Floats:
+def _line(shape: tuple[int, ...], centre: Array, rng: np.random.Generator) -> Floats:
     """A scratch or a crack: straight or wandering, and fainter in places."""
     steps = int(_log_uniform(8, 130, rng))
     bend, jitter = rng.normal(0, rng.uniform(0, 0.15), steps).cumsum(), rng.normal(0, rng.uniform(0, 0.6), steps)
@@ -50,11 +50,11 @@ def _line(shape: tuple[int, ...], centre: np.ndarray, rng: np.random.Generator) 
     canvas = PIL.Image.new("L", (shape[1] * SUPERSAMPLING, shape[0] * SUPERSAMPLING))
     width = round(_log_uniform(1, 6, rng) * SUPERSAMPLING)
     ImageDraw.Draw(canvas).line(points.ravel().tolist(), 255, width, "curve")
-    drawn = blur(np.asarray(canvas.reduce(SUPERSAMPLING), np.float32) / 255, 0.8)
-    return drawn * (0.8 + 0.2 * _noise(shape, 8, rng)).clip(0.3, 1)
+    drawn = blur(np.asarray(canvas.reduce(SUPERSAMPLING), np.float32), 0.8) / 255
+    return np.asarray(drawn * (0.8 + 0.2 * _noise(shape, 8, rng)).clip(0.3, 1), np.float32)
 
 
-def _blob(shape: tuple[int, ...], centre: np.ndarray, radius: float, rng: np.random.Generator) -> Floats:
+def _blob(shape: tuple[int, ...], centre: Array, radius: float, rng: np.random.Generator) -> Floats:
     """A ragged ellipse, with a sharp or a soft edge."""
     rows, columns = (np.indices(shape) - centre[:, None, None]).astype(np.float32)
     angle, stretch = rng.uniform(0, np.pi), _log_uniform(1, 2, rng)
@@ -89,5 +89,5 @@ def _retextured(planes: Floats, rng: np.random.Generator) -> Floats:
         case _:
             noise = _noise(shape, _log_uniform(2, 16, rng), rng)
             detail = rng.uniform(0, 0.7) * detail + noise * max(0.015, detail.std()) * _log_uniform(0.7, 3, rng)
-    changed = background + detail
-    return changed + (_shaded(planes, rng) - planes) * rng.random() if rng.random() < 0.6 else changed
+    shade = (_shaded(planes, rng) - planes) * rng.random() if rng.random() < 0.6 else 0
+    return np.asarray(background + detail + shade, np.float32)

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import ndimage
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.features.dinov2 import PATCH as CELL
+from texcore.features.dinov2 import PATCH
 from texcore.features.resampling import coverage
 from texcore.region import Box, Region
 
+CELL = PATCH
 MAX_SIDE = 32 * CELL
 """The cost of attention per pixel grows with a tile's area."""
 MIN_SIDE = 2 * CELL
