@@ -220,10 +220,11 @@ def test_a_stack_needs_a_page():
         np.testing.assert_array_equal(open_image(data, page=1).region().pixels, ~GREY)
 
 
-def test_many_bands_need_naming():
+def test_all_bands_are_read_unless_some_are_named():
     data = tiff(np.dstack([~RGB, RGB]), photometric="minisblack", planarconfig="contig")
-    assert refusal(data).code == "too_many_bands"
-    assert refusal(data, bands=[6]).code == refusal(data, bands=[0, 1]).code == "invalid_bands"
+    np.testing.assert_array_equal(open_image(data).region().pixels, np.dstack([~RGB, RGB]))
+    assert refusal(data, bands=[6]).code == refusal(data, bands=[]).code == "invalid_bands"
+    assert refusal(tiff(np.tile(GREY, 65), photometric="minisblack", planarconfig="contig")).code == "too_many_bands"
     np.testing.assert_array_equal(open_image(data, bands=[3, 4, 5]).region().pixels, RGB)
 
 

@@ -315,3 +315,57 @@ def test_class_names_are_never_guessed():
     for names in (["sky", "oak", "ash"], ["background", "oak"]):
         with pytest.raises(InputError, match="class name"):
             read_annotations(saved(TWO), W, H, class_names=names)
+
+
+def labels_in(data, **options):
+    return {one.label: int(one.selection.mask.sum()) for one in read_annotations(data, W, H, **options)}
+
+
+def test_an_imagej_mask_is_read_by_its_stored_values():
+    file = io.BytesIO()
+    tifffile.imwrite(file, WHITE, photometric="miniswhite", description="ImageJ=1.54f\n", metadata=None)
+    for data in (file.getvalue(), saved(WHITE, palette=np.arange(255, -1, -1).repeat(3).tolist())):
+        np.testing.assert_array_equal(whole(read_mask(data, W, H)), MASK)
+
+
+def test_255_is_ignored_beside_class_numbers_and_is_a_class_beside_shades():
+    for values, labels in [([0, 3, 255], ["3"]), ([0, 128, 255], ["128", "255"])]:
+        assert list(labels_in(saved(np.uint8(values)[TWO]))) == labels
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_thin_strokes_in_a_mask_keep_their_labels(width):
+    strokes = np.zeros((H, W), np.uint8)
+    for level in (80, 160, 240):
+        strokes[5:45, level // 4 : level // 4 + width] = level
+    assert labels_in(saved(strokes)) == dict.fromkeys(["80", "160", "240"], 40 * width)
+
+
+def test_lines_and_points_are_strokes_with_their_labels():
+    line, point = [[5, 5], [25.5, 5], [25.5, 14]], [70.2, 50.9]
+    labelme = [{"label": "vein", "shape_type": "linestrip", "points": line}]
+    labelme += [{"label": "pore", "shape_type": "point", "points": [point]}]
+    qupath = [
+        {"type": "Feature", "geometry": {"type": kind, "coordinates": points}, "properties": {"label": label}}
+        for label, kind, points in [("vein", "LineString", line), ("pore", "MultiPoint", [point])]
+    ]
+    for document in ({"shapes": labelme}, qupath):
+        assert labels_in(json.dumps(document).encode()) == {"vein": 30, "pore": 1}
+
+
+def test_a_box_is_turned_clockwise_about_its_centre():
+    def rotated(degrees):
+        return drawn({"image_id": 1, "bbox": [20, 26, 40, 8], "attributes": {"rotation": degrees}})
+
+    np.testing.assert_array_equal(rotated(90), drawn({"bbox": [36, 10, 8, 40]}))
+    assert (rotated(45)[42, 52], rotated(45)[18, 52]) == (True, False)
+
+
+def test_yolo_and_voc_files_give_their_shapes():
+    yolo = "0 0.25 0.5 0.25 0.5 0.93\r\n\r\n1 0 0 0.125 0 0.125 0.5 0 0.5\r\n".encode("utf-8-sig")
+    assert labels_in(yolo, class_names=["oak", "ash"]) == {"oak": 600, "ash": 300}
+    edges = "<bndbox><xmin>10</xmin><ymin>15</ymin><xmax>30</xmax><ymax>45.0</ymax></bndbox>"
+    assert labels_in(f"<annotation><object><name>oak</name>{edges}</object></annotation>".encode()) == {"oak": 600}
+    for data, word in [(b"0 20 30 20 30", "fractions"), (b"2 .5 .5 .1 .1", "class 2"), (b"<annotations/>", "VOC")]:
+        with pytest.raises(InputError, match=word):
+            labels_in(data, class_names=["oak", "ash"])

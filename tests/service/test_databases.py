@@ -117,7 +117,7 @@ def test_pages_neither_skip_nor_repeat_while_images_go(api):
     assert sorted(seen) == sorted(files)
     assert {id[0] for id in ids(api, database, label="b")} == {"b"}
     refused(api.get(f"/databases/{database}/images", params={"cursor": "x"}), 422)
-    refused(api.get(f"/databases/{database}/images", params={"offset": 3}), 422)
+    assert ids(api, database, offset=3) == ids(api, database)[3:]
 
 
 def test_an_annotated_picture_is_added_replaced_and_deleted_as_one(api):

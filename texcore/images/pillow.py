@@ -61,12 +61,14 @@ def raster_of(
 ) -> Raster:
     width, height = picture.size
     check_size(width, height, len(picture.getbands()), limits)
-    frame = choose_page(page, getattr(picture, "n_frames", 1))
+    frame_count = getattr(picture, "n_frames", 1)
+    frame = choose_page(page, frame_count)
     if frame:  # a frame is painted over all those before it
         drawn = (frame + 1) * width * height
         limits.check("max_pixels", drawn, f"Reaching that frame takes {drawn:,} pixels", "Save the frame alone")
     media_type = f"image/{picture.format}".lower()
-    return Raster(width, height, media_type, decode or partial(_decode, picture, frame), orientation_of(picture), lossy)
+    decode = decode or partial(_decode, picture, frame)
+    return Raster(width, height, media_type, decode, orientation_of(picture), lossy, page_count=frame_count)
 
 
 def orientation_of(picture: ImageFile) -> int:
@@ -90,8 +92,8 @@ def _decode(picture: ImageFile, frame: int) -> Decoded:
 
 def _palette(picture: ImageFile) -> Array:
     palette = np.zeros((256, 4), np.uint8)
-    colours = np.array(picture.getpalette("RGB") or [], np.uint8).reshape(-1, 3)
-    palette[: len(colours), :3], palette[:, 3] = colours, 255
+    colours = np.array(picture.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)
+    palette[:, 3], palette[: len(colours)] = 255, colours
     clear = picture.info.get("transparency")
     if isinstance(clear, bytes):
         palette[: len(clear), 3] = np.frombuffer(clear, np.uint8)

@@ -7,8 +7,9 @@ import numpy as np
 
 from texcore.arrays import Array
 from texcore.errors import InputError
+from texcore.images.georeference import Georeference
 from texcore.limits import Limits
-from texcore.region import Box
+from texcore.region import MAX_CHANNELS, Box
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class Decoded:
     """The samples of a box, as stored: (height, width, bands). Colours are converted here, so only for that box."""
     palette: Array | None = None
     """(entries, 3 or 4). With one, `cut` gives one band of indices."""
+    alpha: bool | None = None
+    """Whether the last band is opacity. By default, the last of two or four is."""
+    channel_names: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,15 +35,29 @@ class Raster:
     orientation: int = 1
     """As EXIF numbers them."""
     lossy: bool = False
-    true_is_black: bool = False
-    """A Boolean array was saved in a way that displays its true pixels as black."""
+    inverted: bool = False
+    """Its writer displays the value 0 as white, as ImageJ does for masks and tifffile for Boolean arrays."""
     bands_chosen: bool = False
     """The reader has already applied `choose_bands`."""
     decode_top: Callable[[int], Decoded] | None = None
     """Decodes at least that many rows, if the format allows that to be quicker than decoding all."""
+    page_count: int = 1
+    page_at: Callable[[int, int], int] = max
+    """The page at a depth and a time."""
+    page: Callable[[int], Raster] | None = None
+    """Another page of the file."""
+    levels: Callable[[], list[Raster]] = list
+    """The smaller copies of a pyramid, largest first."""
+    pixel_size: Callable[[], float | None] = lambda: None
+    """In metres, at the pyramid's full size."""
+    georeference: Callable[[], Georeference | None] = lambda: None
+    """At the pyramid's full size."""
+    pixel_bytes: int = 4
+    detailed_points: Callable[[int], list[tuple[int, int]]] | None = None
+    """Only for a picture that is read by window: at most that many places, spread over the parts that hold detail."""
 
 
-def from_array(samples: Array) -> Decoded:
+def from_array(samples: Array, *, alpha: bool | None = None) -> Decoded:
     banded = np.atleast_3d(samples)
 
     def cut(box: Box) -> Array:
@@ -46,13 +65,13 @@ def from_array(samples: Array) -> Decoded:
         part = banded[box.slices]
         return part.copy() if 2 * part.size < banded.size else part
 
-    return Decoded(cut)
+    return Decoded(cut, alpha=alpha)
 
 
 def check_size(width: int, height: int, pixel_bytes: int, limits: Limits) -> None:
     if width < 1 or height < 1:
         raise ValueError("it has no pixels")
-    size, remedy = f"The image is {width} × {height}", "Send it in parts or scaled down"
+    size, remedy = f"The image is {width} × {height}", "Send it as a tiled TIFF, in parts or scaled down"
     limits.check("max_pixels", width * height, f"{size}, or {width * height:,} pixels", remedy)
     limits.check("max_side", max(width, height), f"{size}, so one side is too long", remedy)
     needed = width * height * pixel_bytes
@@ -72,11 +91,20 @@ def choose_page(page: int | None, count: int, *, more: bool = False) -> int:
     return page or 0
 
 
+def check_channels(count: int) -> None:
+    if count > MAX_CHANNELS:
+        detail = f"The image has {count} bands. Name up to {MAX_CHANNELS} with `bands`, counting from 0."
+        raise InputError("too_many_bands", detail)
+
+
+def check_bands(bands: Sequence[int], count: int) -> None:
+    if max(bands) >= count:
+        raise InputError("invalid_bands", f"The image has {count} band(s), counted from 0, so no band {max(bands)}.")
+
+
 def choose_bands(samples: Array, bands: Sequence[int], alpha: int | None) -> Array:
     """Those bands, and then the `alpha` band, unless naming it has shown that it holds measurements."""
-    if max(bands) >= samples.shape[2]:
-        detail = f"The image has {samples.shape[2]} band(s), counted from 0, so no band {max(bands)}."
-        raise InputError("invalid_bands", detail)
+    check_bands(bands, samples.shape[2])
     return samples[..., list(bands) if alpha is None or alpha in bands else [*bands, alpha]]
 
 

@@ -20,6 +20,8 @@ class Selection:
     mask: Mask
     """(box.height, box.width); true inside."""
     warnings: tuple[str, ...] = ()
+    page: int | None = None
+    """The page of a stack that it was drawn on, if its file says. `to_bytes` leaves it out."""
 
     @classmethod
     def around(cls, mask: Mask, x: int = 0, y: int = 0, warnings: tuple[str, ...] = ()) -> Self | None:

@@ -1,211 +1,233 @@
-"""TIFF: pages, bands, planes, depth and every colour mode that has a plain meaning."""
+"""TIFF, with its kinds for microscopes, slides and maps. A large tiled picture is read by window."""
 
-import io
 import itertools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
-from texcore.arrays import Array, Mask
+from texcore.arrays import Array
 from texcore.errors import InputError
+from texcore.images import tiff_colours as colours
+from texcore.images.georeference import Georeference, read_georeference
 from texcore.images.raster import (
     Decoded,
     Raster,
+    check_bands,
+    check_channels,
     check_size,
     choose_bands,
     choose_page,
     from_array,
-    full_range,
-    inks_to_rgb,
-    rounded_like,
-    straightened,
-    white_of,
 )
+from texcore.images.tiff_pages import COUNTED_PAGES, band_names, find_pages
+from texcore.images.tiff_tiles import detailed_points, read_window
 from texcore.limits import Limits
-from texcore.region import Box
+from texcore.region import MAX_CHANNELS, Box, is_alpha
 
-COLOUR_BANDS = {
-    PHOTOMETRIC.MINISWHITE: 1,
-    PHOTOMETRIC.MINISBLACK: 1,
-    PHOTOMETRIC.PALETTE: 1,
-    PHOTOMETRIC.MASK: 1,
-    PHOTOMETRIC.RGB: 3,
-    PHOTOMETRIC.YCBCR: 3,
-    PHOTOMETRIC.SEPARATED: 4,
-}
-JPEGS = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY}
-COUNTED_PAGES = 200
-YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
+MIN_WINDOWED_PIXELS = 1 << 22
+ALPHA_SAMPLE_TILES = 16
 
 
-def read_tiff(data: bytes, page: int | None, bands: Sequence[int] | None, limits: Limits) -> Raster:
-    # For those two kinds, tifffile would leave out the tags of later pages.
-    file = tifffile.TiffFile(io.BytesIO(data), is_scanimage=False, is_lsm=False)
-    sheet, plane = _find_page(file, page)
-    if sheet.dtype is None or sheet.dtype.kind not in "buif":
-        raise InputError("unsupported_image", "The image's samples are not plain numbers. Save it as 16-bit or float.")
-    pixel_bytes = sheet.samplesperpixel * sheet.dtype.itemsize
-    check_size(sheet.imagewidth, sheet.imagelength, pixel_bytes * sheet.imagedepth, limits)
-    if sheet.is_tiled:
-        check_size(sheet.tilewidth, sheet.tilelength, pixel_bytes * sheet.tiledepth, limits)
-    ends = [start + length for start, length in zip(sheet.dataoffsets, sheet.databytecounts, strict=True)]
-    if len(ends) < math.prod(sheet.chunked) or min(sheet.dataoffsets) >= len(data) or not any(sheet.databytecounts):
-        raise ValueError("its pixels are missing")
-    if sheet.compression != COMPRESSION.NONE and max(ends) > len(data):
-        raise ValueError("it is cut short")
-    if bands is None:
-        _check_colours(sheet)
-    indexed = sheet.photometric == PHOTOMETRIC.PALETTE
+def read_tiff(
+    file: IO[bytes], page: int | None, bands: Sequence[int] | None, limits: Limits, *, channels_as_pages: bool = False
+) -> Raster:
+    # For ScanImage and LSM, tifffile would leave out the tags of later pages. For OME, it would open other files.
+    opened = tifffile.TiffFile(file, name="image.tif", is_scanimage=False, is_lsm=False, _multifile=False)
+    opened.filehandle.set_lock(True)
+    if not channels_as_pages and page is None and _is_array_of_channels(opened):
+        return _array_raster(opened, limits)
+    return _Tiff(opened, page, bands, limits, channels_as_pages).raster(page, 0)
 
-    def decode() -> Decoded:
-        stored = sheet.asarray(squeeze=False, maxworkers=1)[:, plane]  # (planes, height, width, interleaved bands)
-        raw = from_array(np.moveaxis(stored[..., 0], 0, -1) if len(stored) > 1 else stored[0])
-        if indexed:
-            palette = _palette(sheet)
-            return Decoded(lambda box: raw.cut(box)[..., :1].astype(np.min_scalar_type(len(palette) - 1)), palette)
-        stencil = _stencil(file, sheet)
+
+class _Tiff:
+    def __init__(
+        self, file: Any, page: int | None, bands: Sequence[int] | None, limits: Limits, channels_as_pages: bool
+    ) -> None:
+        self._file, self._bands, self._limits = file, bands, limits
+        self._pages = find_pages(file, page, channels_as_pages=channels_as_pages, bands_named=bool(bands))
+
+    def raster(self, page: int | None, level: int) -> Raster:
+        """A stack with no page named has the size of its first, and is refused only when its pixels are wanted."""
+        pages, choose = self._pages, partial(choose_page, page, self._pages.count, more=self._pages.more)
+        number = 0 if page is None else choose()
+        with self._file.filehandle.lock:
+            sheets, plane = pages.sheets(number, level)
+        sheet, bands = sheets[0], self._bands
+        if bands and len(sheets) > 1 and sheet.samplesperpixel == 1:
+            check_bands(bands, len(sheets))
+            sheets, bands = [sheets[band] for band in bands], None
+        windowed = sheet.is_tiled and sheet.imagedepth == 1 and _area(sheet) >= MIN_WINDOWED_PIXELS
+        self._check(sheets, windowed)
+        indexed = sheet.photometric == PHOTOMETRIC.PALETTE and len(sheets) == 1 and bands is self._bands
+
+        def decode() -> Decoded:
+            choose()
+            read = _reader(sheets, plane, windowed)
+            if not indexed:
+                return self._decoded(read, sheets, bands, windowed)
+            palette = colours.palette_of(sheet)
+            return Decoded(lambda box: read(box)[..., :1].astype(np.min_scalar_type(len(palette) - 1)), palette)
+
+        return Raster(
+            sheet.imagewidth,
+            sheet.imagelength,
+            "image/tiff",
+            decode,
+            orientation=int(sheet.tags.valueof("Orientation", 1)),
+            lossy=sheet.compression in colours.JPEGS,
+            inverted=colours.min_is_white(sheet) and (sheet.is_imagej or _is_boolean_array(sheet)),
+            bands_chosen=not indexed,
+            page_count=pages.count,
+            page_at=pages.page_at,
+            page=lambda other: self.raster(other, level),
+            levels=self._locked(lambda: [self.raster(page, at) for at in range(level + 1, pages.levels(number))]),
+            pixel_size=self._locked(lambda: pages.pixel_size),
+            georeference=self._locked(self._georeference),
+            pixel_bytes=len(sheets) * sheet.samplesperpixel * sheet.dtype.itemsize,
+            detailed_points=partial(detailed_points, sheet) if windowed else None,
+        )
+
+    def _locked[T](self, read: Callable[[], T]) -> Callable[[], T]:
+        """tifffile reads directories and tags when they are first asked for."""
+
+        def locked() -> T:
+            with self._file.filehandle.lock:
+                return read()
+
+        return locked
+
+    def _georeference(self) -> Georeference | None:
+        return read_georeference(self._file.pages.first.tags)
+
+    def _check(self, sheets: list[Any], windowed: bool) -> None:
+        first, limits, size = sheets[0], self._limits, self._file.filehandle.size
+        if first.dtype is None or first.dtype.kind not in "buif":
+            detail = "The image's samples are not plain numbers. Save it as 16-bit or float."
+            raise InputError("unsupported_image", detail)
+        pixel_bytes = len(sheets) * first.samplesperpixel * first.dtype.itemsize
+        if windowed:
+            found = f"The image is {first.imagewidth} × {first.imagelength}"
+            limits.check("max_tiled_pixels", _area(first), found, "Send it in parts")
+            limits.check("max_side", max(first.imagewidth, first.imagelength), found, "Send it in parts")
+        else:
+            check_size(first.imagewidth, first.imagelength, pixel_bytes * first.imagedepth, limits)
+        if first.is_tiled:
+            check_size(first.tilewidth, first.tilelength, pixel_bytes * first.tiledepth, limits)
+        for sheet in sheets:
+            starts, lengths = sheet.dataoffsets, sheet.databytecounts
+            if (sheet.shaped, sheet.dtype, sheet.tile) != (first.shaped, first.dtype, first.tile):
+                raise ValueError("its channels differ in size or depth")
+            if min(len(starts), len(lengths)) < math.prod(sheet.chunked) or min(starts) >= size or not any(lengths):
+                raise ValueError("its pixels are missing")
+            if (windowed or sheet.compression != COMPRESSION.NONE) and np.add(starts, lengths).max() > size:
+                raise ValueError("it is cut short")
+        if self._bands is None:
+            colours.check_colours(first)
+            check_channels(len(sheets) * first.samplesperpixel - (colours.tagged_alpha(first) is not None))
+
+    def _decoded(
+        self, read: Callable[[Box], Array], sheets: list[Any], bands: Sequence[int] | None, windowed: bool
+    ) -> Decoded:
+        sheet, alone = sheets[0], len(sheets) == 1
+        alpha, padded, warnings = _spare_band(read, sheet, windowed) if alone else (None, False, ())
+        masked = alpha is not None and alpha not in (bands or ())
+        stencil = self._stencil(sheet, windowed)
+        with self._file.filehandle.lock:
+            no_data, ycbcr = colours.no_data_value(sheet), colours.holds_luma_and_chroma(sheet)
+            names = self._pages.channel_names or band_names(sheet)
 
         def cut(box: Box) -> Array:
-            samples = raw.cut(box)
-            levels = _levels(samples, sheet)
-            found = choose_bands(levels, bands, _alpha_band(sheet)) if bands else _colours(levels, sheet)
-            if found.shape[2] in (2, 4):
+            samples = read(box)
+            found = colours.full_depth(samples, sheet)
+            if bands:
+                found = choose_bands(found, bands, alpha)
+            elif alone and sheet.photometric != PHOTOMETRIC.PALETTE:
+                found = colours.channels_of(found[..., :-1] if padded else found, sheet, alpha, ycbcr=ycbcr)
+            if masked or (stencil is None and no_data is None):
                 return found
-            measured = _measured(samples, bands, sheet) if stencil is None else stencil[box.slices]
-            return found if measured is None else np.dstack([found, measured.astype(found.dtype)])
+            known = stencil(box) if stencil else colours.measured(samples[..., list(bands or ()) or slice(None)], sheet)
+            return np.dstack([found, np.asarray(known, bool).astype(found.dtype)])
 
-        return Decoded(cut)
+        if self._bands:
+            names = tuple(names[band] for band in self._bands if band < len(names))
+        else:
+            names = tuple(name for band, name in enumerate(names) if band != alpha)
+        has_alpha = masked or stencil is not None or no_data is not None
+        return Decoded(cut, alpha=has_alpha, channel_names=names, warnings=warnings * (masked or not bands))
 
-    return Raster(
-        sheet.imagewidth,
-        sheet.imagelength,
-        "image/tiff",
-        decode,
-        orientation=int(sheet.tags.valueof("Orientation", 1)),
-        lossy=sheet.compression in JPEGS,
-        true_is_black=sheet.bitspersample == 1 and _min_is_white(sheet) and sheet.software == "tifffile.py",
-        bands_chosen=not indexed,
-    )
-
-
-def _find_page(file: Any, page: int | None) -> tuple[Any, int]:
-    """The directory that holds the page, and the page's plane in it."""
-    sheets: list[Any] = []
-    wanted = max(COUNTED_PAGES, (page or 0) + 1)
-    for seen, sheet in enumerate(file.pages):
-        if len(sheets) == wanted or seen > 20 * wanted:
-            break
-        if not (sheet.is_reduced or sheet.is_mask or (sheets and _is_smaller_copy(sheet, sheets[0]))):
-            sheets.append(sheet)
-    if not sheets and file.pages.first.subifds:
-        raise InputError("unsupported_image", "The image is a camera's raw file. Develop it to TIFF, PNG or JPEG.")
-    sheets = sheets or [file.pages.first]
-    if len(sheets) > 1:
-        return sheets[choose_page(page, len(sheets), more=len(sheets) == wanted)], 0
-    truncated = (file.imagej_metadata or {}).get("images", 1) > 1 or '"truncated": true' in sheets[0].description
-    if page != 0 and truncated:
-        raise InputError("image_stack", "The image is a stack that lists only page 0. Save the page alone.")
-    return sheets[0], choose_page(page, sheets[0].imagedepth)
+    def _stencil(self, sheet: Any, windowed: bool) -> Callable[[Box], Array] | None:
+        """GIS tools may keep a mask of the measured pixels in a directory of its own."""
+        if sheet.is_mask or (sheet.index and not sheet.is_reduced) or self._pages.count > 1:
+            return None
+        with self._file.filehandle.lock:
+            others = (other.aspage() for other in itertools.islice(self._file.pages, COUNTED_PAGES))
+            size = sheet.imagelength, sheet.imagewidth
+            mask = next((other for other in others if other.is_mask and other.shape == size), None)
+        if mask is None:
+            return None
+        if not mask.is_tiled:
+            check_size(mask.imagewidth, mask.imagelength, 1, self._limits)
+        return _reader([mask], 0, windowed and mask.is_tiled)
 
 
-def _is_smaller_copy(sheet: Any, first: Any) -> bool:
-    """Many writers do not flag the levels of a pyramid, a thumbnail or a slide's label."""
-    across, down = sheet.imagewidth / first.imagewidth, sheet.imagelength / first.imagelength
-    same_shape = abs(across - down) <= 1 / first.imagewidth + 1 / first.imagelength
-    return bool(max(across, down) <= (0.75 if same_shape else 0.25) or first.is_svs)
+def _reader(sheets: list[Any], plane: int, windowed: bool) -> Callable[[Box], Array]:
+    """The stored samples of any box."""
+    if windowed:
+        return lambda box: _stacked([read_window(sheet, box) for sheet in sheets])
+    # (planes, height, width, interleaved bands)
+    stored = [sheet.asarray(squeeze=False, maxworkers=1)[:, plane] for sheet in sheets]
+    return from_array(_stacked([np.moveaxis(one[..., 0], 0, -1) if len(one) > 1 else one[0] for one in stored])).cut
 
 
-def _check_colours(sheet: Any) -> None:
-    if sheet.samplesperpixel > 4 and not (sheet.photometric == PHOTOMETRIC.SEPARATED and _alpha_band(sheet) == 4):
-        raise InputError(
-            "too_many_bands",
-            f"The image has {sheet.samplesperpixel} bands. Name one, or three, with `bands`, counting from 0.",
-        )
-    if sheet.samplesperpixel < COLOUR_BANDS.get(sheet.photometric, math.inf):
-        mode = getattr(sheet.photometric, "name", sheet.photometric)
-        raise InputError(
-            "unsupported_image",
-            f"The image's colour mode ({mode}, in {sheet.samplesperpixel} bands) has no plain RGB form. "
-            "Save it as RGB or grey, or name bands with `bands`.",
-        )
+def _stacked(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
 
 
-def _alpha_band(sheet: Any) -> int | None:
-    extras = enumerate(sheet.extrasamples, sheet.samplesperpixel - len(sheet.extrasamples))
-    return next((band for band, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED), None)
+def _spare_band(read: Callable[[Box], Array], sheet: Any, windowed: bool) -> tuple[int | None, bool, tuple[str, ...]]:
+    """The alpha band, whether the last band only pads RGB, and what to say of them.
 
-
-def _min_is_white(sheet: Any) -> bool:
-    return sheet.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in sheet.tags
-
-
-def _palette(sheet: Any) -> Array:
-    colours: Array = sheet.colormap.T.reshape(-1, 3)
-    low = colours & 255
-    if colours.max() < 256:  # some writers leave 8-bit colours unscaled
-        colours = colours.astype(np.uint8)
-    elif ((low == 0) | (low == colours >> 8)).all():
-        colours = (colours >> 8).astype(np.uint8)
-    measured = _measured(np.arange(len(colours))[:, None], None, sheet)
-    return (
-        colours if measured is None else np.column_stack([colours, measured * white_of(colours)]).astype(colours.dtype)
-    )
-
-
-def _measured(samples: Array, bands: Sequence[int] | None, sheet: Any) -> Mask | None:
-    """GIS tools state a value, such as -9999, that stands for no measurement. tifffile's `nodata` misses some."""
-    try:
-        nothing = float(sheet.tags.valueof("GDAL_NODATA", "").replace(",", "."))
-    except ValueError:
-        return None
-    return np.asarray(((samples[..., list(bands)] if bands else samples) != nothing).any(axis=-1))
-
-
-def _stencil(file: Any, sheet: Any) -> Mask | None:
-    """Or they keep a mask of the measured pixels on a page of its own."""
-    masks = (other for other in itertools.islice(file.pages, COUNTED_PAGES) if other.is_mask and other is not sheet)
-    mask = next((other for other in masks if other.shape == (sheet.imagelength, sheet.imagewidth)), None)
-    return None if mask is None or sheet.is_mask or sheet.index else mask.asarray(maxworkers=1) != 0
-
-
-def _levels(samples: Array, sheet: Any) -> Array:
-    """Samples of any number of bits, over the whole range of their type."""
-    if samples.dtype == bool:
-        return samples * np.uint8(255)
-    if samples.dtype.kind != "u":
-        return samples
-    if isinstance(sheet.bitspersample, tuple):  # tifffile has scaled these
-        return samples
-    return full_range(samples, (1 << sheet.bitspersample) - 1)
-
-
-def _colours(samples: Array, sheet: Any) -> Array:
-    """Grey or RGB, then alpha if there is any."""
-    alpha = _alpha_band(sheet)
-    count = COLOUR_BANDS[sheet.photometric]
-    if count == 1 and (alpha or samples.shape[2]) >= 3:  # GIS tools mark colour as grey with extra bands
-        count = 3
-    colours = samples[..., :count]
-    if _min_is_white(sheet):
-        colours = 1 - colours if colours.dtype.kind == "f" else ~colours
-    elif sheet.photometric == PHOTOMETRIC.SEPARATED:
-        colours = inks_to_rgb(colours)
-    elif sheet.photometric == PHOTOMETRIC.YCBCR and (sheet.compression not in JPEGS or sheet.planarconfig == 2):
-        colours = rounded_like(_luma_and_chroma(colours, sheet) @ YCBCR_TO_RGB, colours)
+    GIS tools tag any fourth band as alpha, and editors leave alpha untagged, so the band's values decide.
+    """
+    alpha = colours.tagged_alpha(sheet)
+    band = 3 if alpha is None and (sheet.photometric, sheet.samplesperpixel) == (PHOTOMETRIC.RGB, 4) else alpha
+    if band is None:
+        return None, False, ()
+    boxes = [whole := Box(0, 0, sheet.imagewidth, sheet.imagelength)]
+    if windowed:
+        tiles = (Box(x - 128, y - 128, 256, 256) for x, y in detailed_points(sheet, ALPHA_SAMPLE_TILES))
+        boxes = [box for tile in tiles if (box := tile.intersection(whole))]
+    values = np.concatenate([colours.full_depth(read(box)[..., band], sheet).ravel() for box in boxes])
+    if not is_alpha(values) and (alpha is None or np.ptp(values) or not values.any()):
+        return None, False, ()
     if alpha is None:
-        return colours
-    colours = np.concatenate([colours, samples[..., alpha : alpha + 1]], axis=2)
-    return straightened(colours) if EXTRASAMPLE.ASSOCALPHA in sheet.extrasamples else colours
+        return None, True, (f"Band {band} holds a mask and no measurement, and was left out.",) * (not values.all())
+    return alpha, False, (f"Band {band} is alpha, so its transparent pixels are outside.",) * (not values.all())
 
 
-def _luma_and_chroma(samples: Array, sheet: Any) -> Array:
-    """Over their full ranges, though the file may state the narrower ones of video."""
-    white, middle = white_of(samples), (white_of(samples) + 1) // 2
-    full = np.array([[0, white], [middle, white], [middle, white]], np.float32)
-    fractions = np.array(sheet.tags.valueof("ReferenceBlackWhite", ()), np.float32)
-    stated = (fractions[::2] / fractions[1::2]).reshape(3, 2) if len(fractions) == 12 else full
-    return np.asarray((samples - stated[:, 0]) * (np.ptp(full, axis=1) / np.ptp(stated, axis=1)))
+def _area(sheet: Any) -> int:
+    return int(sheet.imagewidth * sheet.imagelength)
+
+
+def _is_boolean_array(sheet: Any) -> bool:
+    return bool(sheet.bitspersample == 1 and sheet.software == "tifffile.py")
+
+
+def _is_array_of_channels(file: Any) -> bool:
+    """Given an array of (height, width, channels) and no axes, tifffile writes each of its rows as a narrow page."""
+    first = file.pages.first
+    if not (first.is_shaped and first.samplesperpixel == 1 and first.imagewidth <= MAX_CHANNELS):
+        return False
+    series = file.series[0]
+    return bool(series.axes == "QYX" and 2 * series.shape[2] <= min(series.shape[:2]))
+
+
+def _array_raster(file: Any, limits: Limits) -> Raster:
+    series = file.series[0]
+    height, width, count = series.shape
+    check_size(width, height, count * series.dtype.itemsize, limits)
+    return Raster(width, height, "image/tiff", lambda: from_array(series.asarray(maxworkers=1), alpha=False))

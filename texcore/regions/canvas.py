@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from texcore.errors import InputError, LimitError
+from texcore.images import Image
 from texcore.images.selection import Selection
 from texcore.limits import Limits
 from texcore.region import Box
@@ -20,6 +21,8 @@ class Canvas:
     width: int
     height: int
     limits: Limits
+    image: Image | None = None
+    """It places map coordinates, and shapes that name their plane of a stack."""
     warnings: list[str] = field(default_factory=list)
     """About the file as a whole."""
     missed: bool = False
@@ -34,7 +37,7 @@ class Canvas:
         box = Box(x, y, min(right, self.width) - x, min(bottom, self.height) - y)
         clipped = box != (left, top, right - left, bottom - top)
         if box.width > 0 and box.height > 0:
-            return box, clipped
+            return self._bounded(box), clipped
         self.missed |= clipped
         return None, clipped
 
@@ -54,13 +57,19 @@ class Canvas:
     def union(self, parts: Sequence[Selection]) -> Selection:
         if len(parts) == 1:
             return parts[0]
-        box = Box.covering([part.box for part in parts])
+        box = self._bounded(Box.covering([part.box for part in parts]))
         self.spend_pixels(box.width * box.height)
         mask = np.zeros((box.height, box.width), bool)
         for part in parts:
             mask[part.box.relative_to(box).slices] |= part.mask
         warnings = dict.fromkeys(warning for part in parts for warning in part.warnings)
         return Selection(box, mask, tuple(warnings))
+
+    def _bounded(self, box: Box) -> Box:
+        """A picture that is read by window may be far larger than any one region of it."""
+        found = f"The region's box is {box.width} × {box.height}"
+        self.limits.check("max_pixels", box.width * box.height, found, "Choose a smaller region")
+        return box
 
     def check_regions(self, count: int) -> None:
         self.limits.check("max_regions", count, f"The image has {count:,} or more shapes or labels", "Send fewer")

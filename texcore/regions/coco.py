@@ -9,7 +9,7 @@ from texcore.errors import InputError
 from texcore.regions import run_lengths
 from texcore.regions.canvas import Canvas
 from texcore.regions.polygons import Polygon
-from texcore.regions.shapes import Shape, rectangle
+from texcore.regions.shapes import Shape, rectangle, turned
 from texcore.regions.values import expect, invalid, listed, numbers, text_of
 
 Document = dict[str, Any]
@@ -59,7 +59,9 @@ def read_dataset(document: Document, canvas: Canvas, image_name: str | None) -> 
         elif "segments_info" in annotation:
             raise invalid("a panoptic COCO file keeps its regions in PNG files; send the PNG as a mask")
         elif annotation.get("bbox"):
-            shape.polygons.append(box(annotation["bbox"]))
+            attributes = annotation.get("attributes")
+            rotation = attributes.get("rotation") if isinstance(attributes, dict) else None  # CVAT's
+            shape.polygons.append(turned(box(annotation["bbox"]), *numbers([rotation or 0], "`rotation`")))
         shapes.append(shape)
     return shapes
 

@@ -1,11 +1,12 @@
-"""GeoJSON in pixel coordinates, as QuPath and GIS tools write it."""
+"""GeoJSON, in pixels as QuPath writes it, or on the map."""
 
 from typing import Any
 
+from texcore.arrays import Array
 from texcore.regions.canvas import Canvas
-from texcore.regions.polygons import Polygon
+from texcore.regions.map_coordinates import place
 from texcore.regions.shapes import Shape
-from texcore.regions.values import expect, invalid, text_of, vertices
+from texcore.regions.values import expect, invalid, numbers, text_of, vertices
 
 WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
 TYPES = ("FeatureCollection", "Feature", "GeometryCollection", "Polygon", "MultiPolygon", *WITHOUT_AREA)
@@ -16,19 +17,24 @@ def read_geojson(document: dict[str, Any], canvas: Canvas) -> list[Shape]:
     collection = document["type"] == "FeatureCollection"
     features = expect(document.get("features"), list, "`features`") if collection else [document]
     canvas.check_regions(len(features))
-    shapes = [_feature(expect(feature, dict, "a feature"), place, canvas) for place, feature in enumerate(features, 1)]
+    shapes = [_feature(expect(feature, dict, "a feature"), at, canvas) for at, feature in enumerate(features, 1)]
+    rings = [ring for shape in shapes for polygon in shape.polygons for ring in polygon]
+    place([*rings, *(stroke for shape in shapes for stroke in shape.strokes)], document, canvas)
     if not any(shape.label for shape in shapes):
         for shape in shapes:
             shape.label = shape.name
     return shapes
 
 
-def _feature(feature: dict[str, Any], place: int, canvas: Canvas) -> Shape:
+def _feature(feature: dict[str, Any], number: int, canvas: Canvas) -> Shape:
     properties = expect(feature.get("properties") or {}, dict, "a feature's `properties`")
     geometry = feature.get("geometry") if feature.get("type", "Feature") == "Feature" else feature
     label = next(filter(None, (_label(properties.get(name)) for name in LABEL_PROPERTIES)), None)
-    key = text_of(feature.get("id")) or str(place)
-    return Shape(key, label, _polygons(geometry, canvas), name=text_of(properties.get("name")))
+    key = text_of(feature.get("id")) or str(number)
+    shape = Shape(key, label, name=text_of(properties.get("name")))
+    if geometry is not None:
+        _add_geometry(geometry, shape, canvas)
+    return shape
 
 
 def _label(value: object) -> str | None:
@@ -39,9 +45,11 @@ def _label(value: object) -> str | None:
     return text_of(value.get("name"))
 
 
-def _polygons(geometry: object, canvas: Canvas) -> list[Polygon]:
-    polygons: list[Polygon] = []
-    waiting = [] if geometry is None else [geometry]
+def _add_geometry(geometry: object, shape: Shape, canvas: Canvas) -> None:
+    if isinstance(plane := expect(geometry, dict, "a geometry").get("plane"), dict):  # QuPath's
+        z, t = numbers([plane.get("z") or 0, plane.get("t") or 0], "`plane`")
+        shape.plane = int(z), int(t)
+    waiting = [geometry]
     while waiting:
         part = expect(waiting.pop(), dict, "a geometry")
         kind = part.get("type")
@@ -52,7 +60,16 @@ def _polygons(geometry: object, canvas: Canvas) -> list[Polygon]:
             for polygon in [coordinates] if kind == "Polygon" else coordinates:
                 rings = [vertices(ring, canvas, "a GeoJSON ring") for ring in expect(polygon, list, "a polygon")]
                 if rings and len(rings[0]):
-                    polygons.append([ring for ring in rings if len(ring)])
-        elif kind not in WITHOUT_AREA:
+                    shape.polygons.append([ring for ring in rings if len(ring)])
+        elif kind in WITHOUT_AREA:
+            shape.strokes += _strokes(kind, part.get("coordinates"), canvas)
+        else:
             raise invalid(f"{kind!r:.40} is not a GeoJSON geometry; use Polygon or MultiPolygon")
-    return polygons
+
+
+def _strokes(kind: str, coordinates: Any, canvas: Canvas) -> list[Array]:
+    if not coordinates:
+        return []
+    parts = expect(coordinates, list, "`coordinates`") if kind.startswith("Multi") else [coordinates]
+    lines = (vertices([part] if kind.endswith("Point") else part, canvas, f"a GeoJSON {kind}") for part in parts)
+    return [line for line in lines if len(line)]

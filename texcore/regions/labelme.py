@@ -17,7 +17,6 @@ from texcore.regions.shapes import Shape, rectangle
 from texcore.regions.values import expect, invalid, text_of, vertices
 
 OUTLINED = ("polygon", "rectangle", "oriented_rectangle", "rotation", "quadrilateral")
-WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
 def read_labelme(document: dict[str, Any], canvas: Canvas) -> list[Shape]:
@@ -40,10 +39,12 @@ def read_labelme(document: dict[str, Any], canvas: Canvas) -> list[Shape]:
 
 def _add(item: dict[str, Any], shape: Shape, canvas: Canvas) -> None:
     kind = item.get("shape_type") or "polygon"
-    if kind in WITHOUT_AREA:
-        return
     points = vertices(item.get("points"), canvas, "a LabelMe shape's `points`")
-    if kind == "rectangle" and len(points) == 2:
+    if kind in ("point", "points"):
+        shape.strokes += list(points[:, None])
+    elif kind in ("line", "linestrip"):
+        shape.strokes += [points] if len(points) else []
+    elif kind == "rectangle" and len(points) == 2:
         shape.polygons.append(rectangle(*points.ravel()))
     elif kind == "circle" and len(points) == 2:
         shape.polygons.append(_circle(points, canvas))

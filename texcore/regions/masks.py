@@ -1,6 +1,6 @@
 """Mask images: 0, black or transparent is background, and every other value or colour is a label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,14 +12,14 @@ from texcore.errors import InputError
 from texcore.images import Image
 from texcore.images.raster import look_up, strips
 from texcore.images.selection import Selection
-from texcore.region import Box
 from texcore.regions.canvas import Canvas
+from texcore.regions.class_names import IGNORED, VOID, ClassNames, are_class_numbers, from_zero, names_by_key
 from texcore.regions.shapes import Shape
-from texcore.regions.values import listed, text_of
+from texcore.regions.values import listed
 
-BACKGROUND_NAMES = {"background", "bg", "none", "void", "unlabeled", "unlabelled", "ignore"}
-VOID, VOID_COLOUR = 255, [224, 224, 192]
-"""How PASCAL VOC marks pixels that belong to no class."""
+VOC_VOID_COLOUR = [224, 224, 192]
+INVERTING_TABLE = np.arange(255, -1, -1)[:, None]
+"""ImageJ shows a mask through it, so that the selection, 255, is black."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,21 @@ class Labels:
     """The opaque pixels, if some are not."""
 
 
-def read_labels(image: Image, canvas: Canvas, class_names: Sequence[str] | None, exact: bool) -> list[Shape]:
-    """A shape for each label. Unless values are to be `exact`, soft edges are cut half-way."""
+def read_labels(
+    image: Image, canvas: Canvas, class_names: ClassNames | None, exact: bool, void: bool | None = None
+) -> list[Shape]:
+    """A shape for each label. Unless values are to be `exact`, soft edges are cut half-way.
+
+    `void` says whether 255 marks pixels to ignore or a class, where the rest of a set of masks has shown that.
+    """
     canvas.check_size(image.width, image.height, "The mask is", "mask_size")
-    labels = _labels(*image.samples(Box(0, 0, image.width, image.height)))
+    samples, palette = image.samples(image.box)
+    if samples.shape[2] > 4:
+        raise InputError("unclear_mask", f"The mask has {samples.shape[2]} bands. Save it as one band of labels.")
+    if image.raster.inverted:
+        samples = 1 - samples if samples.dtype.kind == "f" else ~samples
+    labels = _labels(samples, palette)
     values = labels.values
-    if image.raster.true_is_black:
-        values = ~values
     top, inside = values.max(), values != 0
     if not inside.any():
         return []
@@ -54,7 +62,7 @@ def read_labels(image: Image, canvas: Canvas, class_names: Sequence[str] | None,
         canvas.check_regions(len(found))
         places = _places(values, found)
     shapes = []
-    for (key, label), value, place in zip(_names(labels, found, class_names), found, places, strict=True):
+    for (key, label), value, place in zip(_names(labels, found, class_names, void), found, places, strict=True):
         shapes.append(Shape(key, label, patches=[partial(_pixels, values, value, place, canvas)]))
     return shapes
 
@@ -85,6 +93,8 @@ def _labels(samples: Array, palette: Array | None) -> Labels:
 
 def _indexed(indices: Array, palette: Array) -> Labels:
     """Indices are the labels, unless an optimiser has put some other colour before the background."""
+    if len(palette) == len(INVERTING_TABLE) and (palette[:, :3] == INVERTING_TABLE).all():
+        return Labels(indices)
     clear = np.asarray((palette[:, 3:] < 128).any(axis=1))
     blank: Mask = clear | ~palette[:, :3].any(axis=1)
     used = _distinct(indices, len(palette)).clip(0, len(palette) - 1)
@@ -126,7 +136,19 @@ def _is_soft(labels: Labels, found: Array) -> bool:
     if found.dtype.kind == "f" and (found % 1).any():
         return len(found) > 8 or 2 * len(_filling(labels.values)) < len(found)
     brightest = _brightness(labels, found[None]).max()
-    return len(found) > 2 and brightest >= 32 and 2 * len(_filling(labels.values)) < len(found)
+    few_fill = len(found) > 2 and brightest >= 32 and 2 * len(_filling(labels.values)) < len(found)
+    return few_fill and not _are_strokes(labels.values)
+
+
+def _are_strokes(values: Array) -> bool:
+    """Thin strokes fill no area either, but where an edge's pixels differ from the next, theirs do not."""
+    same = different = 0
+    level = _level_pixels(values)
+    for first, second in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        touching = (values[first] != 0) & (values[second] != 0) & ~level[first] & ~level[second]
+        equal = int(np.count_nonzero(touching & (values[first] == values[second])))
+        same, different = same + equal, different + int(np.count_nonzero(touching)) - equal
+    return bool(8 * different <= same)
 
 
 def _filling(values: Array) -> Array:
@@ -178,34 +200,36 @@ def _pixels(values: Array, value: object, place: tuple[slice, slice], canvas: Ca
     return Selection.around(values[place] == value, place[1].start, place[0].start)
 
 
-def _names(labels: Labels, found: Array, class_names: Sequence[str] | None) -> list[tuple[str, str | None]]:
+def _names(
+    labels: Labels, found: Array, class_names: ClassNames | None, void: bool | None
+) -> list[tuple[str, str | None]]:
     """The key and label of each value."""
-    if labels.coloured:
-        return [(f"{value:06x}", f"#{value:06x}") for value in found]
-    keys = [f"{value:.10g}" for value in found]
-    voc = labels.palette is not None and labels.palette[VOID : VOID + 1, :3].tolist() == [VOID_COLOUR]
-    if len(found) == 1 and found[0] in (255, 65535) and not voc and len(class_names or ()) < VOID:
+    keys = [f"{value:06x}" if labels.coloured else f"{value:.10g}" for value in found]
+    if labels.coloured and not isinstance(class_names, Mapping):
+        return [(key, f"#{key}") for key in keys]
+    if void is None and labels.palette is not None and labels.palette[VOID:, :3].tolist()[:1] == [VOC_VOID_COLOUR]:
+        void = True
+    given = from_zero(class_names or ())
+    if void is None and keys in (["255"], ["65535"]) and not {keys[0], "#ffffff"} & given.keys():
         return [(keys[0], None)]  # white on black says where, but not what
-    names = {"255": "__ignore__"} if voc or class_names else {}
+    if void is None:
+        void = bool(class_names) or are_class_numbers(found[found != VOID].tolist())
+    names = {str(VOID): IGNORED} if void else {}
     if not class_names:
         return [(key, names.get(key, key)) for key in keys]
-    names |= _numbered(class_names, keys)
-    if missing := [key for key in keys if key not in names]:
+    names |= names_by_key(class_names, keys)
+    named = [
+        (key, names.get(_colour(labels, value)) or (None if labels.coloured else names.get(key)))
+        for key, value in zip(keys, found.tolist(), strict=True)
+    ]
+    if missing := ["#" * labels.coloured + key for key, name in named if name is None]:
         detail = f"The class names give no name to the mask's values {listed(missing)}. List one for each value."
         raise InputError("class_names", detail)
-    return [(key, names[key]) for key in keys]
+    return named
 
 
-def _numbered(class_names: Sequence[str], keys: list[str]) -> dict[str, str]:
-    names = [text_of(name) or "" for name in class_names]
-    if names[:2] == ["__ignore__", "_background_"]:  # LabelMe numbers these -1 and 0
-        names = names[1:]
-    if names[0].strip("_").casefold() in BACKGROUND_NAMES:
-        names = names[1:]
-    elif str(len(names)) not in keys:
-        raise InputError(
-            "class_names",
-            f"It is unclear whether the first class name, {listed(names[:1])}, is for the mask's value 0 or 1. "
-            "Start the list with `background`, for 0.",
-        )
-    return {str(value): name for value, name in enumerate(names, 1) if name}
+def _colour(labels: Labels, value: float) -> str:
+    """As `#rrggbb`."""
+    if labels.palette is not None:
+        return "#" + bytes(labels.palette[min(int(value), len(labels.palette) - 1), :3].astype(np.uint8)).hex()
+    return f"#{int(value) * (1 if labels.coloured else 0x010101):06x}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from texcore.arrays import Array
 from texcore.images.selection import Selection
 from texcore.regions.polygons import Polygon
 
@@ -32,7 +33,19 @@ class Shape:
     """Another word that selects it."""
     cutouts: Sequence[Shape] = ()
     """Shapes that were drawn over it to make holes."""
+    strokes: list[Array] = field(default_factory=list)
+    """Lines, as (n, 2) points. A point is a line of one."""
+    plane: tuple[int, int] | None = None
+    """Its depth and time in a stack, if the file says."""
 
 
 def rectangle(x0: float, y0: float, x1: float, y1: float) -> Polygon:
     return [np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])]
+
+
+def turned(box: Polygon, degrees: float) -> Polygon:
+    """Clockwise as displayed, about its centre."""
+    if not degrees:
+        return box
+    centre, cosine, sine = box[0].mean(axis=0), np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return [((box[0] - centre) @ [[cosine, sine], [-sine, cosine]] + centre).round(9)]

@@ -13,7 +13,7 @@ from texcore.errors import InputError
 from texcore.regions.canvas import Canvas
 
 CONTROLS = re.compile(r"[\0-\x1f\x7f]+")
-FARTHEST = 1e9
+MAX_COORDINATE = 1e9
 
 
 def invalid(fault: str) -> InputError:
@@ -46,8 +46,8 @@ def numbers(values: Iterable[Any], what: str) -> Array:
         found = np.fromiter(values, float)  # which also takes numbers that a tool has written as text
     except TypeError, ValueError, OverflowError:
         raise invalid(f"{what} must hold only numbers") from None
-    if not (np.abs(found) <= FARTHEST).all():
-        raise invalid(f"{what} must hold only numbers of pixels, none beyond ±{FARTHEST:,.0f}")
+    if not (np.abs(found) <= MAX_COORDINATE).all():
+        raise invalid(f"{what} must hold only numbers of pixels, none beyond ±{MAX_COORDINATE:,.0f}")
     return found
 
 

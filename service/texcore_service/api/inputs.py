@@ -1,18 +1,24 @@
 """The fields by which a request names an image and a region, the same on every route."""
 
-from typing import Annotated, Any, Self
+import io
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
 from texcore.errors import InputError
-from texcore.regions import Annotation, Selection, read_annotations, read_mask, read_region
+from texcore.region import MAX_CHANNELS
+from texcore.regions import Annotation, Selection, read_annotations, read_mask
 from texcore_service.api.fields import AS_JSON, Body, File, ModelName, Name, SentFile
-from texcore_service.pictures import Picture
+from texcore_service.pictures import Layer, Picture
 from texcore_service.settings import Settings
 from texcore_service.store import Store, databases, images, versions
 from texcore_service.store.sql import Row
 
 Index = Annotated[int, Field(ge=0, le=1_000_000)]
+MAX_BYTES_IN_MEMORY = 32 << 20
+"""A larger upload is read from its spool, since it may be a slide."""
+PixelSize = Annotated[float, Field(ge=1e-12, le=1e7)]
 RegionJson = Annotated[
     Any,
     WithJsonSchema(
@@ -31,12 +37,20 @@ RegionJson = Annotated[
 class LayerFields(Body):
     page: Index | None = None
     """Which page of a stack to read, from 0."""
-    bands: Annotated[list[Index] | None, AS_JSON, Field(min_length=1, max_length=3)] = None
-    """One or three bands to read, from 0."""
+    bands: Annotated[list[Index] | None, AS_JSON, Field(min_length=1, max_length=MAX_CHANNELS)] = None
+    """Which bands to read, from 0. One is grey and three are RGB. By default, all."""
+    level: Index | None = None
+    """Which level of a pyramid to read, from 0. Coordinates are then that level's pixels."""
+    pixel_size: PixelSize | None = None
+    """The side of a pixel of level 0 in metres, in place of what the file states."""
+
+    def layer_over(self, stored: Layer) -> Layer:
+        sent = {"plane": self.page, "bands": self.bands, "level": self.level, "pixel_size": self.pixel_size}
+        return {**stored, **{name: value for name, value in sent.items() if value is not None}}
 
     def picture_of(self, image: SentFile, settings: Settings) -> Picture:
-        layer = self.model_dump(include={"page", "bands"}, exclude_none=True)
-        return Picture(image.read("image", settings), layer, settings)
+        large = image.file.seek(0, io.SEEK_END) > MAX_BYTES_IN_MEMORY
+        return Picture(image.file if large else image.read("image", settings), self.layer_over({}), settings)
 
 
 class RegionFields(Body):
@@ -61,24 +75,26 @@ class RegionFields(Body):
         if self.mask is not None:
             return read_mask(self.mask.read("mask", settings), width, height, select=self.select, limits=settings)
         if self.region is not None:
-            return read_region(self.region, width, height, select=self.select, image_name=name, limits=settings)
+            return picture.select(self.region, select=self.select, image_name=name)
         return picture.selection
 
 
 class AnnotationFields(Body):
     class_names: Annotated[list[str] | None, AS_JSON, Field(max_length=65536)] = None
-    """The labels of an indexed mask's values 0, 1, 2…"""
+    """The labels of an indexed mask's values, or YOLO's classes, 0, 1, 2…"""
 
     def annotations_in(
         self, file: SentFile, picture: Picture, name: str | None, settings: Settings
     ) -> list[Annotation]:
         data, image = file.read("annotations", settings, "max_json_bytes"), picture.image
         return read_annotations(
-            data, image.width, image.height, image_name=name, class_names=self.class_names, limits=settings
+            data, image.width, image.height, image_name=name, class_names=self.class_names, image=image, limits=settings
         )
 
 
 class ImageFields(LayerFields):
+    FIXED_WHEN_STORED: ClassVar[tuple[str, ...]] = ("page", "bands")
+
     image: File | None = None
     image_id: str | None = None
     """Instead of `image`: a stored reference. Its own region applies unless another is given."""
@@ -91,7 +107,7 @@ class ImageFields(LayerFields):
             raise ValueError("send either an image or an image_id")
         if self.image_id is None and self.database is not None:
             raise ValueError("database only goes with image_id")
-        if self.image_id is not None and (self.page is not None or self.bands is not None):
+        if self.image_id is not None and any(getattr(self, name) is not None for name in self.FIXED_WHEN_STORED):
             raise ValueError("a stored image keeps the page and bands that it was uploaded with")
         return self
 
@@ -103,11 +119,17 @@ class ImageFields(LayerFields):
         """`image_id` is in `database`, or else in the database of that key."""
         if self.image is not None:
             return self.picture_of(self.image, store.settings)
+        picture = self.stored(store, database_key)
+        if picture.selection and self.level not in (None, picture.layer.get("level", 0)):
+            raise InputError("invalid_request", "A reference with a region keeps the level that it was uploaded with.")
+        return replace(picture, layer=self.layer_over(picture.layer))
+
+    def stored(self, store: Store, database_key: int | None = None, *, keep: bool = False) -> Picture:
         with store.read() as connection:
             key = databases.get(connection, self.database).key if self.database else database_key
             if key is None:
                 raise InputError("invalid_request", "With no model's database to look in, image_id needs a `database`.")
-            return images.picture_of(store, images.get(connection, key, self.image_id or ""))
+            return images.picture_of(store, images.get(connection, key, self.image_id or ""), keep=keep)
 
 
 class QueryFields(ImageFields):
@@ -124,5 +146,5 @@ class QueryFields(ImageFields):
 class RegionQuery(RegionFields, QueryFields):
     def open(self, store: Store) -> tuple[Row, Picture]:
         version, picture = super().open(store)
-        picture.selection = self.selection_in(picture, self.image_name, store.settings)
+        picture.narrow(self.selection_in(picture, self.image_name, store.settings))
         return version, picture

@@ -3,27 +3,27 @@
 import base64
 import hashlib
 import json
-import threading
 import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
-from cachetools import LRUCache, cached
 
-from texcore.images import Image, open_image
+from texcore.images import Image
+from texcore.model import Model
 from texcore.references import Placement, Reference
 from texcore.region import Box, Region
 from texcore.regions import Selection
+from texcore.retrieval.large import describe_samples
+from texcore.retrieval.tiles import describe_tiles
 from texcore_service.replies import ClassCount, TrainingData
 from texcore_service.store import Store
+from texcore_service.store.descriptors import Tiles
+from texcore_service.store.files import OpenImages, reading_of
 from texcore_service.store.sql import Row
 from texcore_service.store.tables import images
-
-DECODED_BYTES_KEPT = 512 << 20
 
 
 class Item(NamedTuple):
@@ -46,15 +46,32 @@ def item_of(row: Row) -> Item:
 def take(connection: sa.Connection, database_key: int) -> list[Item]:
     """In order of id, so the order of uploading makes no difference to a model."""
     rows = connection.execute(sa.select(images).where(images.c.database_key == database_key))
-    return sorted(map(item_of, rows), key=lambda item: item.id)
+    return sorted(_sharing_metadata(map(item_of, rows)), key=lambda item: item.id)
 
 
 def to_bytes(items: list[Item]) -> bytes:
-    return zlib.compress(json.dumps(items).encode(), 1)
+    """Metadata that an item shares with the one before is written as null."""
+    before = [None, *(item.metadata for item in items)]
+    rows = [
+        (*item[:5], None, *item[6:]) if item.metadata is last else item
+        for item, last in zip(items, before, strict=False)
+    ]
+    return zlib.compress(json.dumps(rows).encode(), 1)
 
 
 def from_bytes(data: bytes) -> list[Item]:
-    return [Item(*fields) for fields in json.loads(zlib.decompress(data))]
+    return _sharing_metadata(Item(*fields) for fields in json.loads(zlib.decompress(data)))
+
+
+def _sharing_metadata(items: Iterable[Item]) -> list[Item]:
+    """The shapes of one picture follow each other, and hold one copy."""
+    shared: list[Item] = []
+    for item in items:
+        same = shared and (
+            item.metadata is None or (item.blob, item.metadata) == (shared[-1].blob, shared[-1].metadata)
+        )
+        shared.append(item._replace(metadata=shared[-1].metadata) if same else item)
+    return shared
 
 
 def summary(database: str, items: list[Item]) -> TrainingData:
@@ -72,43 +89,40 @@ class Loader:
     """Loads items' regions, keeping the pictures that it decoded last: many references may share one."""
 
     def __init__(self, store: Store) -> None:
-        kept: LRUCache[str, Image] = LRUCache(DECODED_BYTES_KEPT, _kept_bytes)
-        self._open = cached(kept, lambda item: item.blob, condition=threading.Condition())(
-            lambda item: open_image(store.blobs.get(item.blob), limits=store.settings, **item.layer)
-        )
+        self._images = OpenImages(store)
 
     def region(self, item: Item) -> Region:
-        return self._open(item).region(
-            Selection.from_bytes(base64.b64decode(item.selection)) if item.selection else None
-        )
+        """For the whole of a picture that is too large to read, the middle one of its samples."""
+        if samples := item.layer.get("samples"):
+            return self._window(item, Box(*samples[len(samples) // 2][:4]))
+        selection = Selection.from_bytes(base64.b64decode(item.selection)) if item.selection else None
+        region = self._open(item).region(selection)
+        # In schema 0001 a fourth band of data may have masked the picture, so the row's box can be the smaller.
+        return region if list(region.box) == item.bbox else region.crop(Box(*item.bbox).relative_to(region.box))
+
+    def tiles(self, model: Model, item: Item) -> Tiles:
+        if samples := item.layer.get("samples"):
+            return describe_samples(model, self._open(item), samples)
+        return describe_tiles(model, self.region(item))
+
+    def references(self, items: list[Item]) -> list[Reference]:
+        """One for each item, except that a picture that is too large to read gives one for each of its samples."""
+        return [reference for item in items for reference in self._references(item)]
+
+    def _references(self, item: Item) -> Iterator[Reference]:
+        picture, window = item.sha256 + reading_of(item.layer), partial(self._window, item)
+        for *sides, area in item.layer.get("samples") or [(*item.bbox, item.pixels)]:
+            box = Box(*sides)
+            load = partial(window, box) if "samples" in item.layer else partial(self.region, item)
+            placement = Placement(picture, partial(self._shape, item), box, window)
+            yield Reference(item.id, item.label, (box.height, box.width), area, load, item.metadata, placement)
+
+    def _open(self, item: Item) -> Image:
+        return self._images.open(item.blob, item.layer)
 
     def _shape(self, item: Item) -> tuple[int, int]:
         image = self._open(item)
         return image.height, image.width
 
     def _window(self, item: Item, box: Box) -> Region:
-        return self._open(item).region(Selection(box, np.ones((box.height, box.width), bool)))
-
-    def references(self, items: list[Item]) -> list[Reference]:
-        return [
-            Reference(
-                item.id,
-                item.label,
-                (item.bbox[3], item.bbox[2]),
-                item.pixels,
-                partial(self.region, item),
-                item.metadata,
-                Placement(
-                    f"{item.sha256}{json.dumps(item.layer, sort_keys=True)}",
-                    partial(self._shape, item),
-                    Box(*item.bbox),
-                    partial(self._window, item),
-                ),
-            )
-            for item in items
-        ]
-
-
-def _kept_bytes(image: Image) -> int:
-    """An estimate for the file and its pixels. The largest picture is still kept, alone."""
-    return min(8 * image.width * image.height + 10_000, DECODED_BYTES_KEPT)
+        return self._open(item).window(box)
