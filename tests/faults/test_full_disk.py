@@ -3,15 +3,16 @@
 import errno
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
-from tests.faults.scene import contents, store_of
+from tests.faults.scene import MOMENT, contents, store_of
 from tests.support.api import ok, refused, texture_files, unseen, zipped
 from tests.support.processes import Service, eventually
-from texcore_service.store import databases, space
+from texcore_service.store import databases, garbage, jobs, space
 
 
 @pytest.mark.slow
@@ -33,6 +34,17 @@ def test_on_a_full_disk_writes_are_refused_and_deleting_frees_it_at_once(own_emb
         eventually(lambda: files["dots/1.png"] not in contents(store))
         api.delete(f"/databases/{database}").raise_for_status()
         eventually(lambda: files["brick/1.png"] not in contents(store))
+
+
+def test_deleting_frees_space_at_once_after_a_job_found_too_little(store):
+    blob = store.blobs.put(b"an archive")
+    for error, left in ((None, [b"an archive"]), (space.FULL.model_dump(), [])):
+        with store.write() as connection:
+            job = jobs.submit(connection, jobs.Order("archive", "cloth", None, {}, blob))
+            jobs.end(connection, job.key, "failed", error=error)
+        time.sleep(MOMENT)
+        garbage.collect_if_full(store)
+        assert contents(store) == left
 
 
 def test_sqlite_is_given_its_reserve_when_the_disk_fills_and_saves_another_later(tmp_path, monkeypatch):

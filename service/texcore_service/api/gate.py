@@ -12,8 +12,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from texcore_service.api.access import Keys
 from texcore_service.api.problems import respond
 from texcore_service.errors import RefusedError, problem, problem_of
-from texcore_service.store import log_outage
-from texcore_service.store.space import FULL, is_full
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 KNOWN_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
@@ -58,9 +56,6 @@ class Gate:
             except Exception as error:
                 if isinstance(error, RefusedError):
                     fault = problem_of(error)
-                elif is_full(error):
-                    log_outage(error)
-                    fault = FULL
                 else:
                     log.exception("request crashed")
                     fault = problem(500, "internal_error", f"The service failed. Look for {request_id} in its log.")

@@ -1,5 +1,6 @@
 """Every error as `application/problem+json`."""
 
+import time
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -11,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from texcore.errors import InputError
+from texcore_service.api.context import context_of
 from texcore_service.api.fields import NAME_PATTERN, NAME_RULE
 from texcore_service.errors import problem, problem_of
 from texcore_service.replies import Problem
@@ -26,6 +28,7 @@ EXPECTED = (
     ClientDisconnect,
     MemoryError,
     DamagedBlobError,
+    OSError,
     *OUTAGES,
 )
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: {"Retry-After": "1"}}
@@ -54,8 +57,11 @@ async def handle(request: Request, error: Exception) -> Response:
             return respond(error.problem)
         case MemoryError():
             return respond(problem(503, "out_of_memory", "The service has too little memory for this just now."))
+        case OSError() if not is_full(error):
+            raise error
     log_outage(error)
     if is_full(error):
+        context_of(request).store.full_at = time.monotonic()
         return respond(FULL)
     return respond(problem(503, "store_unavailable", "The database or object store cannot be reached. Try again."))
 

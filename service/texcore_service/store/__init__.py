@@ -1,5 +1,6 @@
 """Everything that is kept: rows in SQL, and the blobs that they name."""
 
+import math
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -34,6 +35,8 @@ def log_outage(error: Exception) -> None:
 class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.full_at = -math.inf
+        """When this process last refused a request for lack of space, on the monotonic clock."""
         self._reader, self._writer = open_engines(settings)
         migrate(self._writer)
         self.installation = self.fact("installation", uuid.uuid4().hex[:12])

@@ -5,6 +5,7 @@ about to commit. It is deleted at a later pass, once every job that began before
 still read a deleted image.
 """
 
+import time
 import uuid
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from texcore_service.store import Store, heads, owners, snapshot
 from texcore_service.store.blobs import DamagedBlobError
 from texcore_service.store.descriptors import REMOVALS_KEPT_SECONDS
 from texcore_service.store.jobs import ACTIVE
+from texcore_service.store.space import FULL
 from texcore_service.store.sql import Now, Row, chunks, upsert
 from texcore_service.store.tables import facts, jobs, orphans, removals, versions
 
@@ -44,8 +46,14 @@ def collect_if_due(store: Store) -> None:
 
 
 def collect_if_full(store: Store) -> None:
-    """On a full disk, what users delete goes without the wait that backups count on."""
-    if store.blobs.is_short_of_space():
+    """On a disk that is full, or was too full for a recent write, what users delete goes at once."""
+    seconds = store.settings.garbage_seconds
+    failed = sa.exists().where(
+        jobs.c.state == "failed", jobs.c.ended_at > Now() - seconds, jobs.c.error["code"].as_string() == FULL.code
+    )
+    with store.read() as connection:
+        refused = time.monotonic() - store.full_at < seconds or connection.scalar(sa.select(failed))
+    if refused or store.blobs.is_short_of_space():
         _delete_orphans(store, orphans.c.kind != "found")
 
 
