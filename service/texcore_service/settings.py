@@ -32,7 +32,7 @@ class Settings(BaseSettings, Limits):
     """A JSON body or field, which takes many times its size once parsed."""
     max_matches: PositiveInt = 100_000
     """Regions times `top_k` in one query."""
-    max_query_regions: PositiveInt = 2_000
+    max_query_regions: PositiveInt = 10_000
     """Regions in one query."""
     max_query_pixels: PositiveInt = 300_000_000
     """Pixels in the bounding boxes of one query's regions, added up."""

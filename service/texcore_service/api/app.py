@@ -6,7 +6,21 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from prometheus_client import ProcessCollector
 
-from texcore_service.api import comparisons, databases, health, images, jobs, models, pages, problems, queries, segment
+from texcore_service.api import (
+    comparisons,
+    databases,
+    edits,
+    health,
+    images,
+    jobs,
+    models,
+    pages,
+    problems,
+    quality,
+    queries,
+    search,
+    segment,
+)
 from texcore_service.api.access import Keys
 from texcore_service.api.context import Context
 from texcore_service.api.gate import Gate
@@ -29,7 +43,20 @@ def create_app(runtime: Runtime, keys: Keys) -> FastAPI:
     context.metrics.register(health.Gauges(context))
     ProcessCollector(registry=context.metrics)
     app.add_middleware(Gate, keys=keys, metrics=context.metrics)
-    for resource in (queries, segment, databases, images, models, comparisons, jobs, health, pages):
+    for resource in (
+        queries,
+        search,
+        segment,
+        databases,
+        images,
+        edits,
+        models,
+        quality,
+        comparisons,
+        jobs,
+        health,
+        pages,
+    ):
         app.include_router(resource.router)
     inferred = app.openapi
     app.openapi = functools.cache(lambda: complete(inferred()))  # type: ignore[method-assign]

@@ -1,6 +1,7 @@
 """Training, listing, exporting and importing models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import batched
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -31,6 +32,7 @@ from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["models"])
 LINES = "application/x-ndjson"
+LINES_PER_CHUNK = 200
 BYTES = "application/octet-stream"
 
 
@@ -197,18 +199,16 @@ def export_vectors(context: Service, version: Version) -> Response:
     if warnings := catch_up(context.runtime, version):
         raise RefusedError(503, "catching_up", f"{warnings[0]} Try again when its job has ended.")
 
-    def lines() -> Iterator[str]:
-        for rows in descriptors.pages(context.store, version.key):
-            yield "".join(
-                Vector(
-                    id=row.id, label=row.label, metadata=row.metadata, bbox=box.tolist(), vector=vector.tolist()
-                ).model_dump_json()
-                + "\n"
-                for row in rows
-                for vector, box in zip(*descriptors.tiles_of(row), strict=True)
-            )
-
-    return StreamingResponse(lines(), media_type=LINES)
+    lines = (
+        Vector(
+            id=row.id, label=row.label, metadata=row.metadata, bbox=box.tolist(), vector=vector.tolist()
+        ).model_dump_json()
+        + "\n"
+        for rows in descriptors.pages(context.store, version.key)
+        for row in rows
+        for vector, box in zip(*descriptors.tiles_of(row), strict=True)
+    )
+    return StreamingResponse(map("".join, batched(lines, LINES_PER_CHUNK, strict=False)), media_type=LINES)
 
 
 @router.get("/models/{model}/atoms", **file_reply(PNG))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from texcore_service.replies import JobKind
 from texcore_worker.assignment import Assignment, Plan
-from texcore_worker.handlers import archive, comparison, heads, indexing, models, segmentation
+from texcore_worker.handlers import archive, comparison, heads, indexing, models, quality, segmentation
 
 PLANNERS: dict[JobKind, Callable[[Assignment], Plan]] = {
     "archive": archive.plan,
@@ -13,5 +13,7 @@ PLANNERS: dict[JobKind, Callable[[Assignment], Plan]] = {
     "model-import": models.plan_import,
     "indexing": indexing.plan,
     "comparison": comparison.plan,
+    "evaluation": quality.plan_evaluation,
+    "audit": quality.plan_audit,
     "segmentation": segmentation.plan,
 }
