@@ -3,16 +3,18 @@ from contextlib import ExitStack
 from subprocess import PIPE, Popen
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
-from tests.faults.scene import store_of
+from tests.faults.scene import configured, store_of
 from tests.support.processes import environment
 from texcore_service.store import databases
-from texcore_service.store.migrate import migrating
+from texcore_service.store.migrate import alembic_config, migrating
 from texcore_service.store.sql import open_engines
-from texcore_service.store.tables import removals, schema
+from texcore_service.store.tables import jobs, removals, schema, versions
 
 ON_CUE = """
 from texcore_service.settings import Settings
@@ -26,6 +28,23 @@ print(Store(Settings()).fact("installation", "unset"))
 def test_the_migrations_give_the_schema_that_the_code_uses(store):
     with store.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema) == []
+
+
+def test_the_first_schemas_models_and_unfinished_jobs_are_carried_over(fresh_settings):
+    with configured(fresh_settings) as settings:
+        _, writer = open_engines(settings)
+    with migrating(writer) as connection:
+        command.upgrade(alembic_config(connection), "0001")
+        record = {"method": "patchnet", "can_segment": True}
+        version = {"name": "m", "number": 1, "job_id": "a", "blob": "b", "record": record, "behind": False}
+        key = connection.scalar(sa.insert(versions).values(**version, created_at=0).returning(versions.c.key))
+        job = {"id": "j", "kind": "segmentation", "subject": "m@1", "state": "queued", "fingerprint": "f"}
+        connection.execute(sa.insert(jobs).values(**job, request={"model_blob": "b"}, progress=0, created_at=0))
+    writer.dispose()
+    with store_of(fresh_settings) as store, store.read() as connection:
+        (head,) = connection.scalar(sa.select(versions.c.record))["heads"]
+        assert (head["name"], head["fitted"]) == ("pixels", True)
+        assert connection.scalar(sa.select(jobs.c.request))["version_key"] == key
 
 
 @pytest.mark.slow
