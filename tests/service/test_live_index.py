@@ -158,7 +158,7 @@ def test_two_processes_agree_with_brute_force_under_concurrent_changes_and_after
             assert mine == pytest.approx(held, abs=1e-5)
         return held
 
-    with Service(tmp_path, **service.settings) as second, ThreadPoolExecutor(4) as pool:
+    with Service(tmp_path, **service.settings, shared_index_vectors=4) as second, ThreadPoolExecutor(4) as pool:
         expected = {id: score for held in pool.map(churn, range(4)) for id, score in held.items()}
         for api in (service.api, second.api):
             assert scores_of(api, model, query) == pytest.approx(expected, abs=1e-5)

@@ -59,11 +59,12 @@ class Index:
         label_counts: Counter[str | None] | None = None,
     ) -> None:
         """It starts with `shards`, whose living entries have `label_counts`."""
-        self._cosine, self._similarity = metric == "cosine", similarity
+        self.is_cosine, self._similarity = metric == "cosine", similarity
         self._label_counts = label_counts or Counter[str | None]()
         self._contents = _Contents(tuple(shards), self._label_counts.total(), sum(map(_scanned_bytes, shards)))
         self._changing, self._counting = threading.Lock(), threading.Lock()
         self._labels: frozenset[str] | None = None
+        self._saved_vectors = _living_vectors(shards)
 
     def __len__(self) -> int:
         """The number of keys."""
@@ -80,8 +81,9 @@ class Index:
 
     @property
     def unsaved(self) -> int:
-        """How many vectors differ from those in files: added since, or removed."""
-        return sum(round(len(s.vectors) * (1 - s.living if s.lists else s.living)) for s in self.shards)
+        """About how many vectors differ from those in files: added since, or removed."""
+        added = _living_vectors(shard for shard in self.shards if not shard.lists)
+        return added + self._saved_vectors - _living_vectors(shard for shard in self.shards if shard.lists)
 
     def labels(self) -> frozenset[str]:
         """The labels that some entry has now."""
@@ -94,7 +96,7 @@ class Index:
         """Add entries, replacing any that have the same keys."""
         latest = {entry.key: entry for entry in entries}
         keys = sorted(latest)
-        self._change(keys, [Shard.of(run, sketched=self._cosine) for run in _runs(latest[key] for key in keys)])
+        self._change(keys, [Shard.of(run, sketched=self.is_cosine) for run in _runs(latest[key] for key in keys)])
 
     def remove(self, keys: Iterable[int]) -> None:
         """Keys that are absent are ignored."""
@@ -115,7 +117,7 @@ class Index:
         With `weights`, `query` has a row for each, and a tile's score is the weighted sum of its scores.
         """
         shards, count, size = self._contents
-        if weights is not None and self._cosine:
+        if weights is not None and self.is_cosine:
             query, weights = np.dot(weights, query), None
         places, query, excluded = min(top_k, count), np.array(query, np.float32, ndmin=1), sorted(exclude)
         if places < 1:
@@ -186,7 +188,7 @@ class Index:
                 self._contents = _Contents(tuple(shards), count, sum(map(_scanned_bytes, shards)))
                 if not (due := _next_merge([shard for shard in shards if not shard.lists])):
                     break
-                shards = [shard for shard in shards if shard not in due] + [Shard.merged(due, sketched=self._cosine)]
+                shards = [shard for shard in shards if shard not in due] + [Shard.merged(due, sketched=self.is_cosine)]
 
     def _recount(self, added: Sequence[str | None], gone: Sequence[str | None]) -> None:
         with self._counting:
@@ -198,6 +200,10 @@ class Index:
                 self._labels = None
             for label in emptied:
                 del counts[label]
+
+
+def _living_vectors(shards: Iterable[Shard]) -> int:
+    return sum(round(len(shard.vectors) * shard.living) for shard in shards)
 
 
 def _scanned_bytes(shard: Shard) -> int:

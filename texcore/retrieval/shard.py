@@ -60,6 +60,8 @@ class Shard:
     living: float = 1.0
     """The share of entries that are alive."""
     lists: InvertedLists | None = None
+    name: str | None = None
+    """Of the folder that it is mapped from."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry], *, sketched: bool) -> Self:
@@ -145,7 +147,7 @@ class Shard:
         found: list[int] = places[(self.keys[places] == keys) & self.alive[places]].tolist()
         return found
 
-    def without(self, entries: Sequence[int]) -> Self:
+    def without(self, entries: Sequence[int] | Array) -> Self:
         alive = self.alive.copy()
         alive[entries] = False
         living = int(np.count_nonzero(alive)) / len(alive)

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from texcore.errors import InputError
 from texcore.region import Region
-from texcore.regions import Selection, read_region
+from texcore.regions import Selection
 from texcore_service.api.fields import AS_JSON, File
 from texcore_service.api.inputs import AnnotationFields, RegionJson
 from texcore_service.pictures import Picture
@@ -51,7 +51,7 @@ class RegionList(AnnotationFields):
         annotated = self.annotations_in(self.annotations, picture, name, settings) if self.annotations else []
         count = len(self.regions or annotated)
         settings.check("max_query_regions", count, f"There are {count:,} regions", REMEDY)
-        drawn = (_read(str(place), region, picture, settings) for place, region in enumerate(self.regions or ()))
+        drawn = (_read(str(place), region, picture) for place, region in enumerate(self.regions or ()))
         found, pixels = [], 0
         for listed in (ListedRegion(*annotation) for annotation in annotated) if annotated else drawn:
             if isinstance(listed.selection, Selection):
@@ -61,8 +61,8 @@ class RegionList(AnnotationFields):
         return found
 
 
-def _read(key: str, region: object, picture: Picture, settings: Settings) -> ListedRegion:
+def _read(key: str, region: object, picture: Picture) -> ListedRegion:
     try:
-        return ListedRegion(key, None, read_region(region, picture.image.width, picture.image.height, limits=settings))
+        return ListedRegion(key, None, picture.select(region))
     except InputError as error:
         return ListedRegion(key, None, error)

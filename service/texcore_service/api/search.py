@@ -146,7 +146,7 @@ def _described(
             descriptors.append(_checked(example.vector, loaded.query_length, loaded.model.method.metric))
             continue
         picture = example.picture(runtime.store, version.database_key)
-        picture.selection = example.selection_in(picture, example.image_name, runtime.settings)
+        picture.narrow(example.selection_in(picture, example.image_name, runtime.settings))
         pixels += picture.box.width * picture.box.height
         runtime.settings.check("max_query_pixels", pixels, f"The examples span {pixels:,} pixels or more", "Send fewer")
         found = loaded.model.classify(picture.region())

@@ -1,16 +1,17 @@
-"""Loaded models, each with this process's disposable copy of its index."""
+"""Loaded models, each with this process's view of its index."""
 
 import threading
-import time
 from collections import OrderedDict
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from texcore.model import Model
 from texcore.region import Region
 from texcore.retrieval.index import Index
-from texcore_service.store import Store, descriptors
+from texcore_service.store import Store
+from texcore_service.store.indexes.live import LiveIndex
+from texcore_service.store.indexes.shared import Searchable
 from texcore_service.store.sql import Row
 
 LOADED_BYTES_PER_FILE_BYTE = 3
@@ -22,10 +23,8 @@ class LoadedModel:
         self._store, self._blob = store, blob
         self._lock = threading.RLock()
         self._model: Model | None = None
-        self._index: Index | None = None
+        self._index: LiveIndex | None = None
         self._model_bytes = MIN_LOADED_BYTES
-        self._sequence = 0
-        self._synced_at = 0.0
 
     @property
     def model(self) -> Model:
@@ -45,7 +44,8 @@ class LoadedModel:
     def query_length(self) -> int:
         """Of a query's descriptor, found by describing noise."""
         window = self.model.intensities
-        noise = np.random.default_rng(0).uniform(*window.bounds, (128, 128, len(window.channel_names) or 3))
+        low, high = window.bounds
+        noise = np.random.default_rng(0).uniform(low, high, (128, 128, len(window.channel_names) or 3))
         region = Region.of(noise, channel_names=window.channel_names, alpha=False)
         return len(self.model.fitted.examine(self.model.view_of(region)).descriptor)
 
@@ -53,24 +53,13 @@ class LoadedModel:
     def nbytes(self) -> int:
         return self._model_bytes + (0 if self._index is None else self._index.nbytes)
 
-    def index(self, version: Row) -> Index:
+    def index(self, version: Row) -> Searchable:
         """The index, holding every change that was committed when `version` was read."""
-        with self._lock:
-            # Removals are forgotten in the end, so a copy that has long been idle starts again.
-            if self._index is None or time.time() - self._synced_at > descriptors.REMOVALS_KEPT_SECONDS / 2:
-                self._index, self._sequence = Index(self.model.method.metric, self.model.fitted.similarity), 0
-            if version.sequence > self._sequence:
-                self._catch_up(self._index, version)
-                self._sequence = version.sequence
-            self._synced_at = time.time()
-            return self._index
-
-    def _catch_up(self, index: Index, version: Row) -> None:
-        """May apply changes later than `version.sequence` too. Applying them again next time is harmless."""
-        for rows in descriptors.pages(self._store, version.key, self._sequence):
-            index.put([row.entry for row in rows])
-        with self._store.read() as connection:
-            index.remove(descriptors.removed_since(connection, version.database_key, self._sequence))
+        if self._index is None:
+            with self._lock:
+                metric, similarity = self.model.method.metric, self.model.fitted.similarity
+                self._index = self._index or LiveIndex(self._store, version, partial(Index, metric, similarity))
+        return self._index.at(version)
 
 
 class ModelCache:

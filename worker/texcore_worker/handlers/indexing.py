@@ -9,7 +9,6 @@ import sqlalchemy as sa
 import structlog
 
 from texcore.kernels.threads import spread
-from texcore.retrieval.tiles import describe_tiles
 from texcore.stages import Outputs, Progress, Stage
 from texcore_service.store import databases, descriptors, snapshot, versions
 from texcore_service.store.blobs import DamagedBlobError
@@ -63,7 +62,7 @@ def _describe(assignment: Assignment, version: Row, rows: list[Row], share: floa
     def describe(row: Row) -> tuple[int, descriptors.Tiles]:
         assignment.progress(share)
         try:
-            return row.key, describe_tiles(model, resources.loader.region(snapshot.item_of(row)))
+            return row.key, resources.loader.tiles(model, snapshot.item_of(row))
         except DamagedBlobError as error:
             structlog.get_logger().error("an image is left out of the index", cause=str(error))
             return row.key, (np.empty((0, 0), np.float32), np.empty((0, 4), np.int32))

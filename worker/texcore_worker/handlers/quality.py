@@ -32,7 +32,7 @@ def plan_audit(assignment: Assignment) -> Plan:
         with assignment.store.read() as connection:
             return descriptors.whole(connection, version.key, job.database_key, reference.id)
 
-    references = resources.loader.references(assignment.snapshot()[1])
+    references = list({r.id: r for r in resources.loader.references(assignment.snapshot()[1])}.values())
     stages = Audit(resources.models.load(version.blob).model, references, stored).stages()
     return Plan(stages, lambda _, output: _result(job, quality.Audit, json.loads(output), "suspect_labels"))
 
