@@ -44,6 +44,7 @@ def test_a_model_is_stale_once_its_references_change(api):
     database = api.database(texture_files(48))
     for change in (
         lambda: api.form(f"/databases/{database}/images", image=unseen("dots"), id="dots/1.png", label="dots"),
+        lambda: api.patch(f"/databases/{database}/images/denim/1.png", json={"label": "dots"}),
         lambda: api.delete(f"/databases/{database}/images/brick/1.png"),
     ):
         version = api.train(database, method="sumdiff")

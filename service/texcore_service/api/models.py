@@ -154,13 +154,13 @@ def list_models(context: Service, query: Annotated[ModelFilter, Query()]) -> Pag
         statement = statement.where(tables.databases.c.name == query.database)
     with context.store.read() as connection:
         rows, cursor = query.fetch(connection, statement, tables.versions.c.key, newest_first=True)
-    return Page(items=[versions.reply(row) for row in rows], next_cursor=cursor)
+        return Page(items=versions.replies(connection, rows), next_cursor=cursor)
 
 
 @router.get("/models/{model}")
 def get_model(context: Service, model: ModelName) -> ModelVersion:
     with context.store.read() as connection:
-        return versions.reply(versions.get(connection, model, with_record=True))
+        return versions.reply_for(connection, model)
 
 
 @router.delete("/models/{model}", status_code=204)

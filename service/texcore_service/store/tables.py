@@ -44,7 +44,7 @@ databases = _keyed(
     Column("created_at", Double, nullable=False),
 )
 
-# A row never changes: replacing an image deletes its row and inserts another.
+# Only a row's label and metadata ever change: replacing an image deletes its row and inserts another.
 images = _keyed(
     "images",
     Column("database_key", ForeignKey("databases.key", ondelete="CASCADE"), nullable=False),

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -63,29 +63,37 @@ def title(row: Row) -> str:
     return f"{row.name}@{row.number}"
 
 
-def reply(row: Row) -> ModelVersion:
-    """Of a row that was read `with_record`."""
-    identity = {"model": title(row), "name": row.name, "version": row.number, "database": row.database}
-    record = dict(row.record)
-    seen = record.pop("image_mark", None)
-    stale = seen != row.image_mark if seen and row.database else None
-    return ModelVersion(**identity, **record, stale=stale, created_at=row.created_at)
+def replies(connection: sa.Connection, rows: Sequence[Row]) -> list[ModelVersion]:
+    """Of rows that were read `with_record`."""
+    mark_of = functools.cache(functools.partial(image_mark, connection))
+
+    def reply(row: Row) -> ModelVersion:
+        identity = {"model": title(row), "name": row.name, "version": row.number, "database": row.database}
+        record = dict(row.record)
+        seen = record.pop("image_mark", None)
+        stale = seen != mark_of(row.database_key) if seen and row.database else None
+        return ModelVersion(**identity, **record, stale=stale, created_at=row.created_at)
+
+    return [reply(row) for row in rows]
 
 
-def image_mark(database_key: int | sa.ColumnElement[int]) -> sa.ScalarSelect[str]:
-    """It differs after any change to a database's images, since a changed image has a new and higher key."""
-    count, last = (
-        sa.cast(value, sa.Text) for value in (sa.func.count(), sa.func.coalesce(sa.func.max(images.c.key), 0))
-    )
-    return sa.select(count + "/" + last).where(images.c.database_key == database_key).scalar_subquery()
+def reply_for(connection: sa.Connection, model: str) -> ModelVersion:
+    return replies(connection, [get(connection, model, with_record=True)])[0]
+
+
+def image_mark(connection: sa.Connection, database_key: int) -> str:
+    """It changes when a database's references are added, replaced, relabelled or deleted: a new one has a new key."""
+    statement = sa.select(images.c.label, sa.func.count(), sa.func.sum(images.c.key)).group_by(images.c.label)
+    rows = connection.execute(statement.where(images.c.database_key == database_key))
+    return hashlib.sha256(
+        repr(sorted((label or "", count, int(keys)) for label, count, keys in rows)).encode()
+    ).hexdigest()
 
 
 def listing(*, with_record: bool = False) -> Select:
     """Published versions, each with the name and the change sequence of its database."""
     columns = (column for column in versions.c if with_record or column.name != "record")
     statement = sa.select(*columns, database_table.c.name.label("database"), database_table.c.sequence)
-    if with_record:
-        statement = statement.add_columns(image_mark(versions.c.database_key).label("image_mark"))
     return statement.select_from(versions.outerjoin(database_table)).where(versions.c.number.is_not(None))
 
 
@@ -170,7 +178,7 @@ def publish(connection: sa.Connection, job: Row) -> ModelVersion:
     """Give a job's draft its number."""
     number = _number_for(connection, job)
     connection.execute(sa.update(versions).where(versions.c.job_id == job.id).values(number=number))
-    return reply(get(connection, f"{job.subject}@{number}", with_record=True))
+    return reply_for(connection, f"{job.subject}@{number}")
 
 
 def delete(connection: sa.Connection, model: str) -> None:

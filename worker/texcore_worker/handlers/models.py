@@ -80,7 +80,7 @@ def _publishing(
         record = versions.record_of(Model.from_bytes(file), file, trained_on)
         if trained_on:
             with assignment.store.read() as connection:
-                mark = connection.scalar(sa.select(versions.image_mark(job.database_key)))
+                mark = versions.image_mark(connection, job.database_key)
                 now = snapshot.summary(trained_on.database, snapshot.take(connection, job.database_key))
             record["image_mark"] = mark if now == trained_on else "changed during training"
         with assignment.transaction() as connection:
