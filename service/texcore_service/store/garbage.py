@@ -15,6 +15,7 @@ from texcore_service.errors import RefusedError
 from texcore_service.store import Store, heads, owners, snapshot
 from texcore_service.store.blobs import DamagedBlobError
 from texcore_service.store.descriptors import REMOVALS_KEPT_SECONDS
+from texcore_service.store.indexes import drop_unused
 from texcore_service.store.jobs import ACTIVE
 from texcore_service.store.space import FULL
 from texcore_service.store.sql import Now, Row, chunks, upsert
@@ -43,6 +44,7 @@ def collect_if_due(store: Store) -> None:
         if found:
             with store.write() as connection:
                 owners.note_orphans(connection, found, "found")
+    drop_unused(store)
 
 
 def collect_if_full(store: Store) -> None:
@@ -55,6 +57,7 @@ def collect_if_full(store: Store) -> None:
         refused = time.monotonic() - store.full_at < seconds or connection.scalar(sa.select(failed))
     if refused or store.blobs.is_short_of_space():
         _delete_orphans(store, orphans.c.kind != "found")
+        drop_unused(store)
 
 
 def _delete_orphans(store: Store, due: sa.ColumnElement[bool]) -> list[Row]:
