@@ -1,7 +1,7 @@
 """A finished segmentation."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -21,15 +21,29 @@ class Segmentation:
     confidence: NDArray[np.uint8]
     """(height, width): 0 to 255, and 0 where the label is 0."""
     warnings: list[str]
+    held_out_iou: dict[str, float | None] = field(default_factory=dict)
+    """By label, as the model's training measured it, if it did."""
 
     def to_bytes(self) -> bytes:
-        header = json_array({"classes": self.classes, "box": [int(n) for n in self.box], "warnings": self.warnings})
-        return zlib.compress(pack({"header": header, "labels": self.labels, "confidence": self.confidence}), 1)
+        header: dict[str, object] = {
+            "classes": self.classes,
+            "box": [int(n) for n in self.box],
+            "warnings": self.warnings,
+        }
+        header["held_out_iou"] = self.held_out_iou
+        return zlib.compress(
+            pack({"header": json_array(header), "labels": self.labels, "confidence": self.confidence}), 1
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = unpack(zlib.decompress(data))
         header = json_value(arrays["header"])
         return cls(
-            tuple(header["classes"]), Box(*header["box"]), arrays["labels"], arrays["confidence"], header["warnings"]
+            tuple(header["classes"]),
+            Box(*header["box"]),
+            arrays["labels"],
+            arrays["confidence"],
+            header["warnings"],
+            header.get("held_out_iou", {}),
         )

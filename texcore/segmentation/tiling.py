@@ -4,26 +4,30 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from texcore.arrays import json_value
 from texcore.images.intensities import check_query
-from texcore.model import Model
 from texcore.params import Params
 from texcore.protocol import too_small
 from texcore.region import Box, Region
+from texcore.segmentation import unknown
 from texcore.segmentation.result import Segmentation
 from texcore.stages import Outputs, Progress, Stage, no_progress, portion
 
-LEAST_SIDE = 8
+if TYPE_CHECKING:
+    from texcore.model import Model
+
+MIN_SIDE = 8
 ALIGNMENT = 32
-"""Tiles start at multiples of this, so that a segmenter's coarser grids fall on the same pixels in every tile."""
-LARGEST_TILE = 1024
-SMALLEST_TILE = 256
-COSTS_A_TILE = 64_000_000
+"""Margins are multiples of this and tiles start at multiples of the margin, so a segmenter's grids agree in all."""
+MAX_TILE = 1024
+MIN_TILE = 256
+COSTS_PER_TILE = 64_000_000
 """Tiles shrink until classes times pixels is at most this."""
-MOST_PARTS = 16
+MAX_PARTS = 16
 """Each part of a job fetches all the decoded pixels, so their number must not grow with the area."""
 HEADER_BYTES = 4096
 
@@ -47,8 +51,7 @@ def heads_needed(model: Model, params: Mapping[str, object] | None) -> list[str]
     """The heads that segmenting will use. It fits none, and refuses bad params or a model that cannot segment."""
     if model.method.load_segmenter is None or len(model.classes) < 2:
         _ = model.segmenter
-    (model.method.segment_params or Params).parse(params)
-    return ["pixels"]
+    return ["pixels", *unknown.heads_needed(model, (model.method.segment_params or Params).parse(params))]
 
 
 def segmentation_stages(
@@ -56,7 +59,7 @@ def segmentation_stages(
 ) -> list[Stage]:
     """`segment` as a job. `load` is called once; `box`, its region's extent, only sets the number of parts."""
     tiler = _Tiler.of(model, params)
-    parts = min(MOST_PARTS, len(tiler.tiles(box)))
+    parts = min(MAX_PARTS, len(tiler.tiles(box)))
 
     def decode(part: int, outputs: Outputs, progress: Progress) -> bytes:
         return _flatten(*_checked(model, load()))
@@ -94,16 +97,16 @@ class _Tiler:
     def of(cls, model: Model, values: Mapping[str, object] | None, side: int | None = None) -> Self:
         segmenter = model.segmenter
         params = (model.method.segment_params or Params).parse(values)
-        margin = _aligned(segmenter.margin(params))
-        affordable = math.isqrt(COSTS_A_TILE // len(model.classes)) - 2 * margin
-        return cls(model, params, _aligned(side or min(LARGEST_TILE, max(SMALLEST_TILE, affordable))), margin)
+        margin = _aligned(max(1, segmenter.margin(params)), ALIGNMENT)
+        affordable = math.isqrt(COSTS_PER_TILE // len(model.classes)) - 2 * margin
+        return cls(model, params, max(1, (side or min(MAX_TILE, max(MIN_TILE, affordable))) // margin) * margin, margin)
 
     def tiles(self, box: Box) -> list[Box]:
         """A partition of the box, relative to the image."""
 
         def spans(start: int, length: int) -> list[tuple[int, int]]:
             count = max(1, math.ceil((length - 2 * self.margin) / self.side))
-            step = _aligned(math.ceil(length / count))
+            step = _aligned(math.ceil(length / count), self.margin)
             return [(start + offset, min(step, length - offset)) for offset in range(0, length, step)]
 
         return [Box(x, y, w, h) for y, h in spans(box.y, box.height) for x, w in spans(box.x, box.width)]
@@ -120,14 +123,15 @@ class _Tiler:
             context = region.crop(Box(left, top, right - left, bottom - top))
             share = portion(progress, number / len(tiles), (number + 1) / len(tiles))
             found = self.model.segmenter.segment(context, self.params, share)
+            found = unknown.rejected(self.model, context, found, self.params, portion(share, 1, 1))
             kept = tile.relative_to(context.box).slices
             yield Segmentation(self.model.classes, tile, found.labels[kept], found.confidence[kept], [])
 
 
 def _checked(model: Model, region: Region) -> tuple[Region, list[str]]:
     region = model.view_of(region)
-    if min(region.mask.shape) < LEAST_SIDE or region.area < LEAST_SIDE**2:
-        raise too_small(f"{LEAST_SIDE}×{LEAST_SIDE} pixels")
+    if min(region.mask.shape) < MIN_SIDE or region.area < MIN_SIDE**2:
+        raise too_small(f"{MIN_SIDE}×{MIN_SIDE} pixels")
     return region, check_query(region)
 
 
@@ -138,11 +142,16 @@ def _joined(model: Model, box: Box, pieces: Iterable[Segmentation], warnings: li
         place = piece.box.relative_to(box).slices
         labels[place] |= piece.labels
         confidence[place] |= piece.confidence
-    return Segmentation(model.classes, box, labels, confidence, warnings)
+    return Segmentation(model.classes, box, labels, confidence, warnings, _held_out_iou(model))
 
 
-def _aligned(length: int) -> int:
-    return math.ceil(length / ALIGNMENT) * ALIGNMENT
+def _held_out_iou(model: Model) -> dict[str, float | None]:
+    report = model.arrays_with("pixels").get("pixels/validation")
+    return {} if report is None else dict(json_value(report)["iou"])
+
+
+def _aligned(length: int, multiple: int) -> int:
+    return math.ceil(length / multiple) * multiple
 
 
 def _flatten(region: Region, warnings: list[str]) -> bytes:

@@ -1,26 +1,35 @@
-"""From the segmenting network's scores to labels: its costs and boundary prices go to the Potts model."""
+"""From the scores of a network trained on mosaics to labels: its costs and boundary prices go to the Potts model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats, Mask
-from texcore.heads.pixels.unet import GRID, Pass, head_scores, picture
+from texcore.heads.pixels.unet import GRID, framed, input_map, unet
 from texcore.kernels.compiling import kernel
 from texcore.kernels.mincut import STEPS
 from texcore.labelling.potts import minimise
 from texcore.labelling.smoothing import gaussian_labels
+from texcore.nn.operations import linear
+from texcore.nn.tape import Tensor, constants
 from texcore.protocol import PixelLabels
 from texcore.stages import Progress, no_progress
 
-GREATEST_COST = 5.0
-SUREST_EDGE = 3.0
+HEADS = {"fine": 2, "near": 4, "far": 8}
+"""Each head's cell in pixels. All score the classes; `fine` also scores a boundary towards each of `STEPS`."""
+MAX_COST = 5.0
+MAX_EDGE_LOGIT = 3.0
 SEED_SIGMAS = (1.0, 6.0)
-LOYALTY = 4.0
+CELL_AGREEMENT = 4.0
 """How much a pixel prefers the labels of the cells nearest to it, against their costs."""
-STRANGE = 0.05
-"""The `strangeness` past which pixels lean towards unknown."""
+
+
+def head_maps(layers: Mapping[str, Tensor], values: Floats, mask: Mask) -> dict[str, Tensor]:
+    """What each head reads."""
+    up, down = unet(layers, framed(input_map(values, mask)))
+    return dict(zip(HEADS, [up, *down[1:3]], strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +47,12 @@ class CellCosts:
     def of(cls, layers: Arrays, values: Floats, mask: Mask) -> Self:
         padding = [(0, -n % GRID) for n in mask.shape]
         padded = np.pad(mask, padding)
-        maps = Pass(layers, picture(np.pad(values, [(0, 0), *padding]), padded)).maps
+        maps = head_maps(constants(layers), np.pad(values, [(0, 0), *padding]), padded)
 
         def scores(head: str) -> Floats:
             source = maps[head].values[1:-1, 1:-1]
-            return head_scores(layers, head, source.reshape(-1, source.shape[2])).reshape(-1, *source.shape[:2])
+            logits = linear(Tensor(source.reshape(-1, source.shape[2])), Tensor(layers[head]))
+            return logits.values.T.reshape(-1, *source.shape[:2])
 
         inside = padded[::2] | padded[1::2]
         inside = inside[:, ::2] | inside[:, 1::2]
@@ -52,15 +62,9 @@ class CellCosts:
         costs -= costs.max(axis=0)
         costs *= -0.5
         costs += np.log(sum(np.exp(-plane) for plane in costs))
-        np.minimum(costs, GREATEST_COST, out=costs)
-        edges = np.log1p(np.exp(-boundaries.clip(-SUREST_EDGE, 30))) / SUREST_EDGE
+        np.minimum(costs, MAX_COST, out=costs)
+        edges: Array = np.log1p(np.exp(-boundaries.clip(-MAX_EDGE_LOGIT, 30))) / MAX_EDGE_LOGIT
         return cls(mask, inside, costs, edges)
-
-    def doubting(self, strangeness: Floats) -> Self:
-        """The same picture as two classes: pixels like their own class, and pixels unlike it."""
-        excess = (strangeness - np.float32(STRANGE)).clip(-1, 1)
-        excess = excess.repeat(2, axis=0).repeat(2, axis=1)
-        return replace(self, costs=np.stack([excess.clip(0), (-excess).clip(0)]))
 
     def labelled(self, weight: float, progress: Progress = no_progress) -> PixelLabels:
         seeds = [gaussian_labels(self.costs, self.inside, sigma).labels for sigma in SEED_SIGMAS]
@@ -88,6 +92,6 @@ def _enlarge(cells: Array, costs: Floats, mask: Mask, labels: Array, confidence:
                     for other_row, other_column, share in around:
                         cost += share * costs[label - 1, other_row, other_column]
                         support += share * (cells[other_row, other_column] == label)
-                    if cost - LOYALTY * support < least:
-                        least, labels[y, x] = cost - LOYALTY * support, label
+                    if cost - CELL_AGREEMENT * support < least:
+                        least, labels[y, x] = cost - CELL_AGREEMENT * support, label
                         confidence[y, x] = round(255 * np.exp(-cost))

@@ -1,0 +1,74 @@
+"""Augmented views of the scenes. Pretrained features are costly, so each view serves many training crops."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from texcore.arrays import Array, Floats
+from texcore.heads.pixels.hypercolumns import oriented_energy
+from texcore.heads.pixels.scenes import Scene
+from texcore.heads.pixels.unet import standardised
+from texcore.sampling.warping import AS_LIT, turns, warp
+
+WARPED_SHARE = 0.7
+ZOOM, STRETCH = 0.22, 0.06
+CONTRAST, BRIGHTNESS, GAMMA, TINT = 0.4, 0.08, 0.2, 0.03
+BLURRED_SHARE, NOISY_SHARE = 0.25, 0.25
+MAX_DIRECTION_GAP = 0.5
+"""Between the mean orientations of two classes, which are vectors of length 0 (no grain) to 1 (stripes)."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    planes: Floats
+    """NaN outside the scene."""
+    pixels: Array
+    """Where each pixel came from, as an index into the flattened scene, or -1."""
+
+
+def direction_matters(scenes: Sequence[Scene], classes: int) -> bool:
+    """Whether some classes' grains run in clearly different directions, so that turning them would lose a cue."""
+    sums = np.zeros((3, classes + 1))
+    for scene in scenes:
+        grey = scene.planes.mean(axis=0)
+        energies = oriented_energy(standardised(np.nan_to_num(grey), ~np.isnan(grey)))
+        for total, plane in zip(sums, [*energies, np.hypot(*energies)], strict=True):
+            total += np.bincount(scene.labels.ravel(), plane.ravel(), classes + 1)
+    directions = (sums[0, 1:] + 1j * sums[1, 1:]) / (sums[2, 1:] + 1e-9)
+    return bool(np.abs(directions - directions[:, None]).max() > MAX_DIRECTION_GAP)
+
+
+def random_view(scene: Scene, pixel: int, side: int, turning: bool, rng: np.random.Generator) -> View:
+    """A square that holds the pixel, at another scale, angle and light."""
+    shape, matrix = np.array(scene.labels.shape), np.eye(2)
+    if rng.random() < WARPED_SHARE:
+        angle = rng.uniform(0, 2 * np.pi, 1) if turning else rng.normal(0, 0.06, 1)
+        matrix = turns(angle)[0] * np.exp(rng.normal(0, ZOOM) + rng.normal(0, STRETCH, 2))
+    offset = matrix @ rng.uniform(-side / 3, side / 3, 2)
+    place, margin = np.array(np.unravel_index(pixel, scene.labels.shape)), np.minimum(side, shape) // 2
+    centre = np.rint((place + offset).clip(margin, shape - margin))
+    if np.abs(np.linalg.solve(matrix, place - centre)).max() > side / 2 - 2:
+        centre = np.rint(place + offset)
+    square, frame = np.ones((1, side, side), bool), np.array([[0, *shape]])
+    planes = warp(scene.planes.ravel(), frame, len(scene.planes), square, centre[None], matrix[None], AS_LIT)[0]
+    y, x = np.rint(np.tensordot(matrix, np.indices((side, side)) - side // 2, 1) + centre[:, None, None]).astype(int)
+    pixels = np.ravel_multi_index((y, x), scene.labels.shape, mode="clip").astype(np.int32)
+    return View(_relit(planes, rng), np.where(np.isnan(planes[0]), -1, pixels))
+
+
+def _relit(planes: Floats, rng: np.random.Generator) -> Floats:
+    mask = ~np.isnan(planes[0])
+    if not mask.any():
+        return planes
+    means = planes[:, mask].mean(axis=1)[:, None, None]
+    planes, strength = np.where(mask, planes, means), rng.uniform(0, 1.5)
+    if rng.random() < BLURRED_SHARE:
+        planes = ndimage.gaussian_filter(planes, rng.uniform(0.4, 1.3), axes=(1, 2))
+    if rng.random() < NOISY_SHARE:
+        planes += rng.uniform(0, 0.35) * planes.std() * rng.standard_normal(mask.shape, np.float32)
+    contrast, brightness, gamma = strength * rng.normal(0, [CONTRAST, BRIGHTNESS, GAMMA])
+    planes = (planes - means.mean()) * np.exp(contrast) + means.mean() + brightness
+    planes = (planes * np.exp(strength * rng.normal(0, TINT, means.shape))).clip(0, 1) ** np.exp(gamma)
+    return np.where(mask, planes, np.nan).astype(np.float32)
