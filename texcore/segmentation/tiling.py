@@ -29,7 +29,7 @@ COSTS_PER_TILE = 64_000_000
 """Tiles shrink until classes times pixels is at most this."""
 MAX_PARTS = 16
 """Each part of a job fetches all the decoded pixels, so their number must not grow with the area."""
-HEADER_BYTES = 4096
+HEADER_BYTES = 1 << 17
 
 
 def segment(
@@ -130,9 +130,13 @@ class _Tiler:
 
 def _checked(model: Model, region: Region) -> tuple[Region, list[str]]:
     region = model.view_of(region)
+    check_size(region)
+    return region, check_query(region)
+
+
+def check_size(region: Region) -> None:
     if min(region.mask.shape) < MIN_SIDE or region.area < MIN_SIDE**2:
         raise too_small(f"{MIN_SIDE}×{MIN_SIDE} pixels")
-    return region, check_query(region)
 
 
 def _joined(model: Model, box: Box, pieces: Iterable[Segmentation], warnings: list[str]) -> Segmentation:
@@ -156,13 +160,14 @@ def _aligned(length: int, multiple: int) -> int:
 
 def _flatten(region: Region, warnings: list[str]) -> bytes:
     """A header, the pixels and the mask, raw: unlike `pack`'s form, this is read back without a copy."""
-    header = json.dumps([region.pixels.dtype.str, region.pixels.shape, [int(n) for n in region.origin], warnings])
+    origin, names, peak = [int(n) for n in region.origin], region.channel_names, float(region.picture_peak)
+    header = json.dumps([region.pixels.dtype.str, region.pixels.shape, origin, names, peak, warnings])
     arrays = [np.ascontiguousarray(array).data for array in (region.pixels, region.mask)]
     return b"".join([header.encode().ljust(HEADER_BYTES), *arrays])
 
 
 def _view(data: bytes) -> tuple[Region, list[str]]:
-    dtype, shape, (x, y), warnings = json.loads(data[:HEADER_BYTES])
+    dtype, shape, (x, y), names, peak, warnings = json.loads(data[:HEADER_BYTES])
     pixels = np.frombuffer(data, dtype, math.prod(shape), HEADER_BYTES).reshape(shape)
     mask = np.frombuffer(data, np.bool_, offset=HEADER_BYTES + pixels.nbytes).reshape(shape[:2])
-    return Region(pixels, mask, (x, y)), warnings
+    return Region(pixels, mask, (x, y), channel_names=tuple(names), picture_peak=peak), warnings

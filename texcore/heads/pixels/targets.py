@@ -84,9 +84,9 @@ def random_centres(labels: Sequence[Array], classes: int, count: int, rng: np.ra
     areas = class_areas(labels, classes)
     balanced = areas / areas.sum(axis=0).clip(1)
     shares = BALANCED_SHARE * balanced / balanced.sum() + (1 - BALANCED_SHARE) * areas / areas.sum()
-    numbers, indices = np.divmod(draw(shares.ravel(), count, rng), classes)
+    cases = draw(shares.ravel(), count, rng)
     pixels = np.empty(count, int)
-    for number, index in sorted({*zip(numbers.tolist(), indices.tolist(), strict=True)}):
-        chosen = (numbers == number) & (indices == index)
+    for case in np.unique(cases).tolist():
+        (number, index), chosen = divmod(case, classes), cases == case
         pixels[chosen] = rng.choice(np.flatnonzero(labels[number] == index + 1), chosen.sum())
-    return np.column_stack([numbers, pixels])
+    return np.column_stack([cases // classes, pixels])

@@ -11,10 +11,10 @@ from texcore.regions.run_lengths import to_text
 from texcore.segmentation.outputs.classes import class_colour
 from texcore.segmentation.result import Segmentation
 
-MOST_RUNS = 8_000_000
+MAX_RUNS = 8_000_000
 
 
-def coco(segmentation: Segmentation, width: int, height: int) -> dict[str, Any]:
+def coco(segmentation: Segmentation, width: int, height: int, name: str = "image") -> dict[str, Any]:
     """An annotation's id and category are its class's value in the label image."""
     starts, ends, values = _runs(segmentation, height)
     order = np.argsort(values, kind="stable")
@@ -24,7 +24,7 @@ def coco(segmentation: Segmentation, width: int, height: int) -> dict[str, Any]:
         categories.append({"id": index, "name": label, "color": list(class_colour(index))})
         if len(own := order[firsts[index - 1] : firsts[index]]):
             annotations.append(_annotation(index, starts[own], ends[own], width, height))
-    image = {"id": 1, "file_name": "image", "width": width, "height": height}
+    image = {"id": 1, "file_name": name, "width": width, "height": height}
     return {"info": {}, "images": [image], "categories": categories, "annotations": annotations}
 
 
@@ -36,8 +36,8 @@ def _runs(segmentation: Segmentation, height: int) -> tuple[Array, Array, Array]
         changes = np.ones(block.shape, bool)
         changes[1:] = block[1:] != block[:-1]
         places = np.flatnonzero(changes.T)
-        if (count := count + len(places)) > MOST_RUNS:
-            detail = f"The segmentation has over {MOST_RUNS:,} runs. Ask for the PNG format, or for more smoothness."
+        if (count := count + len(places)) > MAX_RUNS:
+            detail = f"The segmentation has over {MAX_RUNS:,} runs. Ask for the PNG format, or for more smoothness."
             raise LimitError("output_too_detailed", detail)
         column, row = np.divmod(places, box.height)
         starts = (column + columns.start + box.x) * height + row + box.y

@@ -16,20 +16,20 @@ from texcore.kernels.compiling import inlined, kernel
 from texcore.segmentation.outputs.classes import class_colour
 from texcore.segmentation.result import Segmentation
 
-MOST_VERTICES = 4_000_000
+MAX_VERTICES = 4_000_000
 
 
 def geojson(segmentation: Segmentation) -> dict[str, Any]:
     """One feature for each class that occurs, as QuPath exports annotations. Coordinates are pixels of the image."""
     labels = np.require(segmentation.labels, np.uint16, ["C", "W"])
     pieces = np.empty(labels.size, np.int32)
-    _find_pieces(labels, pieces)
-    room = min(MOST_VERTICES, 5 * labels.size)
+    find_pieces(labels, pieces)
+    room = min(MAX_VERTICES, 5 * labels.size)
     points, rings = np.empty((room, 2), np.int32), np.empty((room // 5 + 1, 2), np.int32)
     count = _trace(pieces.reshape(labels.shape), np.zeros(labels.shape, bool), points, rings)
     del pieces
     if count < 0:
-        detail = f"The outlines have over {MOST_VERTICES:,} vertices. Ask for the PNG format, or for more smoothness."
+        detail = f"The outlines have over {MAX_VERTICES:,} vertices. Ask for the PNG format, or for more smoothness."
         raise LimitError("output_too_detailed", detail)
     points = points[: rings[count - 1, 1] if count else 0] + segmentation.box[:2]
     vertices, start = points.tolist(), 0
@@ -70,7 +70,7 @@ def _root(parents: Array, at: int) -> int:
 
 
 @kernel("void(u2[:, ::1], i4[::1])")
-def _find_pieces(labels: Array, pieces: Array) -> None:
+def find_pieces(labels: Array, pieces: Array) -> None:
     """Give each pixel the flat index of the first pixel of its piece, or -1 if it has no class."""
     height, width = labels.shape
     for y in range(height):
