@@ -29,7 +29,11 @@ def summarise(
     confidence: bool = False,
 ) -> Segments:
     """With `cropped`, which is for images too large to hold, the PNGs cover only the segmentation's box."""
-    areas, ious, png = outputs.class_areas(segmentation), segmentation.held_out_iou, _on_canvas(segmentation, size, cropped)
+    areas, ious, png = (
+        outputs.class_areas(segmentation),
+        segmentation.held_out_iou,
+        _on_canvas(segmentation, size, cropped),
+    )
     poor = ", ".join(f"{label} ({iou:.0%})" for label, iou in ious.items() if iou is not None and iou < MIN_IOU)
     advice = f"On held-out annotations the model's IoU was low for: {poor}. Annotate more of these, and train again."
     classes = [

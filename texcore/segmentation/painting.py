@@ -105,9 +105,11 @@ class Painter:
         """`compute` gives a value and its size in bytes."""
         with self._lock:
             entry: tuple[T, int] | None = self._cache.get(key)
-        if entry is None and (entry := compute())[1] <= self._cache.maxsize:
+        if entry is None:
+            entry = compute()
             with self._lock:
-                self._cache[key] = entry
+                if entry[1] <= self._cache.maxsize:
+                    self._cache[key] = entry
         return entry[0]
 
 

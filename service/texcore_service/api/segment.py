@@ -10,8 +10,8 @@ from pydantic import model_validator
 
 from texcore.features import weights
 from texcore.images.georeference import require_georeference
-from texcore.segmentation.painting import Painter, check_paintable
 from texcore.methods.registry import METHODS
+from texcore.segmentation.painting import Painter, check_paintable
 from texcore.segmentation.result import Segmentation
 from texcore.segmentation.tiling import heads_needed, segment
 from texcore_service.api import access

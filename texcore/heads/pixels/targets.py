@@ -63,7 +63,7 @@ def held_blocks(labels: Sequence[Array], classes: int, rng: np.random.Generator)
     """Random square blocks with about `HELD_SHARE` of each class, as far as no class loses over `MAX_HELD_SHARE`."""
     blocks, count = [], 0
     for own in labels:
-        y, x = np.indices(own.shape, sparse=True)
+        y, x = np.arange(len(own))[:, None], np.arange(own.shape[1])
         side = int(np.clip(min(own.shape) // 4, 1, BLOCK))
         blocks.append(count + y // side * -(-own.shape[1] // side) + x // side)
         count = int(blocks[-1].max()) + 1

@@ -6,4 +6,14 @@ from texcore.segmentation.outputs.objects import objects, objects_csv
 from texcore.segmentation.outputs.outlines import geojson
 from texcore.segmentation.outputs.pictures import confidence_png, labels_png, overlay_png
 
-__all__ = ["class_areas", "class_colour", "coco", "confidence_png", "geojson", "labels_png", "objects", "objects_csv", "overlay_png"]
+__all__ = [
+    "class_areas",
+    "class_colour",
+    "coco",
+    "confidence_png",
+    "geojson",
+    "labels_png",
+    "objects",
+    "objects_csv",
+    "overlay_png",
+]
