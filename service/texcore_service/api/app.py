@@ -19,6 +19,7 @@ from texcore_service.api import (
     problems,
     quality,
     queries,
+    reference,
     search,
     segment,
 )
@@ -57,6 +58,7 @@ def create_app(runtime: Runtime, keys: Keys) -> FastAPI:
         comparisons,
         jobs,
         health,
+        reference,
         pages,
     ):
         app.include_router(resource.router)
