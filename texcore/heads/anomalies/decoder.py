@@ -16,7 +16,7 @@ from texcore.arrays import Array, Floats, Mask
 from texcore.features.resampling import coverage, resize
 from texcore.heads.algebra import solve_ridge
 from texcore.heads.anomalies.features import Cells
-from texcore.heads.anomalies.filters import Responses, blur
+from texcore.heads.anomalies.filters import blur, pixel_features
 from texcore.heads.anomalies.tiles import OVERLAP, Tile
 from texcore.kernels.threads import spread
 from texcore.stages import Progress
@@ -73,7 +73,7 @@ class Decoder:
         def sample(number: int) -> list[tuple[Array, Array]]:
             progress(0.5 * number / len(examples))
             example, rng = examples[number], np.random.default_rng([seed, number])
-            inputs = _inputs(example.tile, example.cells, example.scores, probe)
+            inputs = _inputs(example.tile, example.cells, example.scores, pixel_features(example.tile), probe)
             chosen = (rng.random(rates.shape, np.float32) < rates for rates in _sampling_rates(example))
             return [(inputs[:, kept].T, target[kept]) for kept, target in zip(chosen, example.targets, strict=True)]
 
@@ -86,9 +86,9 @@ class Decoder:
         hidden, output = zip(*spread(fit_network, range(2)), strict=True)
         return cls(probe, np.stack(hidden), np.stack(output))
 
-    def map(self, tile: Tile, cells: Cells, scores: Floats) -> Floats:
-        """(height, width), on the scale of the anomaly score."""
-        inputs = _inputs(tile, cells, scores, self.probe).reshape(-1, tile.mask.size)
+    def map(self, tile: Tile, cells: Cells, scores: Floats, detail: list[Floats]) -> Floats:
+        """(height, width), on the scale of the anomaly score. `detail` is the tile's `pixel_features`."""
+        inputs = _inputs(tile, cells, scores, detail, self.probe).reshape(-1, tile.mask.size)
         logits = np.empty((2, tile.mask.size), np.float32)
         for start in range(0, tile.mask.size, PIXELS_PER_BLOCK):
             block = slice(start, start + PIXELS_PER_BLOCK)
@@ -100,11 +100,11 @@ class Decoder:
         return result
 
 
-def _inputs(tile: Tile, cells: Cells, scores: Floats, probe: Floats) -> Floats:
+def _inputs(tile: Tile, cells: Cells, scores: Floats, detail: list[Floats], probe: Floats) -> Floats:
     """(inputs, height, width)"""
     grids = tile.on_grid(np.concatenate([scores, (np.hstack(cells) @ probe[:-1] + probe[-1]).T]))
     coarse = resize(np.concatenate([grids, blur(grids[:1], 2)]), *tile.mask.shape)
-    return np.stack([*coarse, *Responses(tile).pixel_features()])
+    return np.stack([*coarse, *detail])
 
 
 def _fit_probe(examples: Sequence[Example]) -> Floats:

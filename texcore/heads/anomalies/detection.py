@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import batched
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from texcore.features.backbones import load_backbone
 from texcore.features.resampling import resize
 from texcore.heads.anomalies.decoder import Decoder
 from texcore.heads.anomalies.features import BACKBONE, cell_features
-from texcore.heads.anomalies.filters import blur
+from texcore.heads.anomalies.filters import pixel_features
 from texcore.heads.anomalies.memory import Memory
+from texcore.heads.anomalies.novelty import ClassModel
 from texcore.heads.anomalies.references import MIN_PICTURES
 from texcore.heads.anomalies.threshold import Thresholds
 from texcore.heads.anomalies.tiles import CELL, Tile, blending_weights, tile_boxes
@@ -29,6 +31,8 @@ from texcore.stages import Progress, no_progress, portion
 DEFAULT_FALSE_ALARM_RATE = 0.02
 MIN_FALSE_ALARM_RATE, MAX_FALSE_ALARM_RATE = 0.0001, 0.5
 MAX_DEFECTS = 100
+MAP_LEVELS = 1 << 16
+"""A map is stored, and evaluated, in this many steps."""
 PEAK_SHARE = 0.75
 """Defects are outlined at the threshold or, if that is lower, at this share of the map's peak."""
 FEW_PICTURES_WARNING = (
@@ -96,7 +100,7 @@ class Detector:
         self._memory = Memory.from_arrays(under("memory", own))
         self._decoder = Decoder(**under("decoder", own))
         self._thresholds = Thresholds(**under("thresholds", own))
-        self._novelty_limits = own["novelty_limits"]
+        self._classes = under("classes", own)
         self._few_pictures = json_value(own["validation"])["sound_pictures"] < MIN_PICTURES
 
     def threshold(self, false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE, area: int = 1) -> float:
@@ -111,10 +115,10 @@ class Detector:
         threshold, peaks = self._log_threshold(false_alarm_rate, region.area), []
 
         def map_of(tile: Tile) -> Floats:
-            cells = cell_features(tile, self._backbone)
+            cells, detail = spread(call, [partial(cell_features, tile, self._backbone), partial(pixel_features, tile)])
             scores = self._memory.scores(self._memory.distances(cells))
             peaks.append(scores[0].max())
-            return self._decoder.map(tile, cells, scores)
+            return self._decoder.map(tile, cells, scores, detail)
 
         logs = _by_tiles(region, map_of, progress)
         level = min(threshold, PEAK_SHARE * float(logs.max()))
@@ -129,16 +133,15 @@ class Detector:
         measured alone, or every boundary between known classes would be an anomaly.
         """
 
-        def map_of(tile: Tile) -> Floats:
-            scores = self._memory.scores(self._memory.distances(cell_features(tile, self._backbone)))
-            return resize(smoothed_scores(tile, scores[0]), *tile.mask.shape)
+        def map_of(model: ClassModel, tile: Tile) -> Floats:
+            return resize(model.novelty(tile, cell_features(tile, self._backbone, 1)[0]), *tile.mask.shape)
 
         result, present = np.full(labels.shape, -np.inf, np.float32), np.unique(labels[labels > 0])
         for number, label in enumerate(present):
-            if np.isfinite(limit := self._novelty_limits[label - 1]):
+            if arrays := under(str(label), self._classes):
                 part = region.within(labels == label)
-                found = _by_tiles(part, map_of, portion(progress, number / len(present), (number + 1) / len(present)))
-                result[part.mask] = found[part.mask] - limit
+                share = portion(progress, number / len(present), (number + 1) / len(present))
+                result[part.mask] = _by_tiles(part, partial(map_of, ClassModel(**arrays)), share)[part.mask]
         return result
 
     def _log_threshold(self, false_alarm_rate: float, area: int) -> float:
@@ -148,11 +151,6 @@ class Detector:
                 "invalid_params", f"The false alarm rate is a share from {bounds}, not {false_alarm_rate}."
             )
         return self._thresholds.at(false_alarm_rate, area)
-
-
-def smoothed_scores(tile: Tile, scores: Floats) -> Floats:
-    """(rows, columns). Foreign material covers many cells, so novelty trades detail for less noise."""
-    return blur(tile.on_grid(scores), 1)
 
 
 def _by_tiles(region: Region, map_of: Callable[[Tile], Floats], progress: Progress) -> Floats:

@@ -10,8 +10,11 @@ from texcore.heads.anomalies.tiles import Tile
 
 SCALES = (0.8, 1.5, 3, 6, 16)
 """Standard deviations of the Gaussian blurs, in pixels. The last gives the background."""
-NOISE = 0.002
-"""Contrast of about half a grey level, under which nothing is amplified."""
+NOISE = 0.0005
+"""Contrast of an eighth of a grey level, under which nothing is amplified."""
+DARK = 0.05
+"""Added to the brightness, so that noise in black is not amplified."""
+MAX_SAMPLED_PIXELS = 2000
 
 
 def blur(planes: Floats, sigma: float) -> Floats:
@@ -26,43 +29,46 @@ def _gaussian(length: int, sigma: float) -> Floats:
     return matrix / matrix.sum(axis=1, keepdims=True)
 
 
-class Responses:
-    def __init__(self, tile: Tile) -> None:
-        self._tile = tile
-        self._grey = tile.planes.mean(axis=0)
-        self._tints = blur(tile.planes[1:] - self._grey, SCALES[1])
-        self._levels = np.stack([blur(self._grey, sigma) for sigma in SCALES])
+def cell_statistics(tile: Tile) -> Floats:
+    """(rows, columns, features): gradient energy by scale and direction, colour, and the extremes of each band.
 
-    def cell_statistics(self) -> Floats:
-        """(rows, columns, features): colour, gradient energy by scale and direction, and the extremes of each band."""
-        pooled, levels = self._tile.pooled, np.concatenate([self._grey[None], self._levels])
-        down, across = np.gradient(levels[[0, 2, 3]], axis=(1, 2))
-        bands, tints = levels[:4] - levels[1:5], self._tints
-        slopes = (down, across, down + across, down - across, bands)
-        energies = np.log(np.concatenate([pooled(np.abs(slope)) for slope in slopes]) + NOISE / 4)
-        detail = levels[1:4] - levels[-1]
-        extremes = [pooled(part, reduce) for part in (detail, tints) for reduce in (np.minimum, np.maximum)]
-        return np.concatenate([energies, pooled(self._grey[None]), pooled(tints), *extremes]).transpose(1, 2, 0)
+    All but the brightness are relative to it, so that a change of light moves little else.
+    """
+    levels, tints = _scale_space(tile)
+    brightness = tile.pooled(levels[:1]) + np.float32(DARK)
+    down, across = np.gradient(levels[[0, 2, 3]], axis=(1, 2))
+    slopes = (down, across, down + across, down - across, levels[:4] - levels[1:5])
+    energies = np.log((np.concatenate([tile.pooled(np.abs(slope)) for slope in slopes]) + NOISE) / brightness)
+    detail = levels[1:4] - levels[-1]
+    extremes = [tile.pooled(part, reduce) for part in (detail, tints) for reduce in (np.minimum, np.maximum)]
+    contrasts = np.concatenate([tile.pooled(tints), *extremes]) / brightness / 2
+    return np.concatenate([energies, np.log(brightness) / 4, contrasts]).transpose(1, 2, 0)
 
-    def pixel_features(self) -> list[Floats]:
-        """Each pixel against the rest of its tile: contrast at four scales, ridges, roughness and tint."""
-        detail = [self._standardised(level - self._levels[-1]) for level in self._levels[:-1]]
-        ridges = [self._standardised(part) for index in (1, 2) for part in _ridges(self._levels[index], SCALES[index])]
-        roughness = np.abs(self._grey - self._levels[1])
-        energy = [self._standardised(np.log(blur(roughness, sigma) + NOISE), 0.05) for sigma in SCALES[2:4]]
-        tint = np.sqrt(sum((self._standardised(plane) ** 2 for plane in self._tints), np.zeros_like(roughness)))
-        return [*detail, *ridges, *energy, tint]
 
-    def _standardised(self, plane: Floats, floor: float = NOISE / 4) -> Floats:
-        """By the tile's median and median deviation, which a defect hardly moves, with long tails compressed."""
-        sample = plane[self._tile.mask][:: 1 + self._area // 2000]
-        centre = np.median(sample)
+def pixel_features(tile: Tile) -> list[Floats]:
+    """Each pixel against the rest of its tile: contrast at four scales, ridges, roughness and tint."""
+    (grey, *levels), tints = _scale_space(tile)
+    inside = np.flatnonzero(tile.mask)
+    sampled = inside[:: 1 + len(inside) // MAX_SAMPLED_PIXELS]
+
+    def standardised(plane: Floats, floor: float = NOISE) -> Floats:
+        """By the median and the median deviation, which a defect hardly moves, with long tails compressed."""
+        centre = np.median(sample := plane.take(sampled))
         standard: Floats = np.arcsinh((plane - centre) / (3 * np.median(np.abs(sample - centre)) + np.float32(floor)))
         return standard
 
-    @functools.cached_property
-    def _area(self) -> int:
-        return int(np.count_nonzero(self._tile.mask))
+    detail = [standardised(level - levels[-1]) for level in levels[:-1]]
+    ridges = [standardised(part) for index in (1, 2) for part in _ridges(levels[index], SCALES[index])]
+    roughness = np.abs(grey - levels[1])
+    energy = [standardised(np.log(blur(roughness, sigma) + 4 * NOISE), 0.05) for sigma in SCALES[2:4]]
+    tint = np.sqrt(sum((standardised(plane) ** 2 for plane in tints), np.zeros_like(grey)))
+    return [*detail, *ridges, *energy, tint]
+
+
+def _scale_space(tile: Tile) -> tuple[Floats, Floats]:
+    """The mean of the channels, followed by its blurs; and the smoothed differences of the channels from it."""
+    grey = tile.planes.mean(axis=0)
+    return np.stack([grey, *(blur(grey, sigma) for sigma in SCALES)]), blur(tile.planes[1:] - grey, SCALES[1])
 
 
 def _ridges(level: Floats, sigma: float) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +12,9 @@ from texcore.errors import InputError
 from texcore.features.backbone import Backbone
 from texcore.features.backbones import backbone_arrays, load_backbone
 from texcore.heads.anomalies.decoder import Decoder, Example
-from texcore.heads.anomalies.detection import smoothed_scores
-from texcore.heads.anomalies.features import BACKBONE, Cells, cell_features, joined
+from texcore.heads.anomalies.features import BACKBONE, Cells, cell_features
 from texcore.heads.anomalies.memory import Memory
+from texcore.heads.anomalies.novelty import ClassModel
 from texcore.heads.anomalies.references import (
     Sample,
     by_picture,
@@ -23,7 +23,7 @@ from texcore.heads.anomalies.references import (
     sound_classes,
     sound_samples,
 )
-from texcore.heads.anomalies.synthesis import with_defects
+from texcore.heads.anomalies.synthesis import random_part, with_defects
 from texcore.heads.anomalies.threshold import Thresholds
 from texcore.heads.anomalies.tiles import MAX_SIDE, MIN_SIDE, Tile, tile_boxes
 from texcore.kernels.threads import spread
@@ -32,14 +32,15 @@ from texcore.references import Reference
 from texcore.stages import Progress, portion
 
 FOLDS = 4
+MAX_PARTS = 48
+PARTS_PER_TILE = 3
+"""A backbone's tokens depend on the region's outline, so the banks also hold random parts of the tiles."""
 MAX_SYNTHETIC_PIXELS = 4_000_000
 MAX_SYNTHETIC_TILES = 256
 SYNTHETIC_COPIES = 8
 """How often each sound tile is given defects, if `MAX_SYNTHETIC_PIXELS` allows it."""
 MAX_FAULTY_PICTURES = 32
 MAX_TILES_PER_FAULTY_PICTURE = 16
-KNOWN_SHARE = 0.98
-"""The share of a class's held-out cells that lie under its limit for novelty."""
 
 
 def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: bool) -> Arrays:
@@ -71,10 +72,13 @@ def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: boo
         **nest("memory", banks.whole.to_arrays()),
         **nest("decoder", vars(decoder)),
         **nest("thresholds", vars(thresholds)),
-        "novelty_limits": np.array([banks.novelty_limit(label) for label in data.classes], np.float32),
         "pretrained": np.array(pretrained),
         "validation": json_array(counts),
     }
+    for index, label in enumerate(data.classes):
+        progress(1)
+        if model := banks.class_model(label):
+            own |= nest(f"classes/{index + 1}", vars(model))
     return nest("anomalies", own) | shared
 
 
@@ -94,8 +98,10 @@ class _Banks:
     whole: Memory
     without: dict[int, Memory]
     tiles: list[_SoundTile]
-    held_out: list[Floats]
-    """Each tile's anomaly scores."""
+    shallow: list[Floats]
+    """Each tile's first layer of features."""
+    peaks: list[float]
+    """Each tile's highest anomaly score, from the bank that lacks it."""
 
     @classmethod
     def of(cls, samples: list[Sample], backbone: Backbone | None, rng: np.random.Generator, progress: Progress) -> Self:
@@ -106,34 +112,37 @@ class _Banks:
             tiles += [_SoundTile(tile, number, sample.label, turns[sample.label] % FOLDS) for tile in sample.tiles]
             turns[sample.label] += 1
 
-        def describe(number: int) -> Cells:
-            progress(0.7 * number / len(tiles))
-            return cell_features(tiles[number].tile, backbone)
+        sources = rng.choice(len(tiles), min(MAX_PARTS, PARTS_PER_TILE * len(tiles)))
+        views = tiles + [replace(tiles[index], tile=random_part(tiles[index].tile, rng)) for index in sources]
 
-        cells = spread(describe, range(len(tiles)))
+        def describe(number: int) -> Cells:
+            progress(0.7 * number / len(views))
+            return cell_features(views[number].tile, backbone)
+
+        cells = spread(describe, range(len(views)))
         without = {}
         for fold in sorted({tile.fold for tile in tiles}):
             progress(0.7)
-            without[fold] = Memory.of(joined([c for c, t in zip(cells, tiles, strict=True) if t.fold != fold]), rng)
+            without[fold] = Memory.of([c for c, view in zip(cells, views, strict=True) if view.fold != fold], rng)
 
         def measure(number: int) -> Floats:
             progress(0.7 + 0.3 * number / len(tiles))
             return without[tiles[number].fold].distances(cells[number])
 
         distances = spread(measure, range(len(tiles)))
-        whole = Memory.of(joined(cells), rng).scaled_to(np.concatenate(distances, axis=-1))
-        return cls(backbone, whole, without, tiles, [whole.scores(found)[0] for found in distances])
+        whole = Memory.of(cells, rng).scaled_to(np.concatenate(distances, axis=-1))
+        peaks = [float(whole.scores(found)[0].max()) for found in distances]
+        return cls(backbone, whole, without, tiles, [layers[0] for layers in cells[: len(tiles)]], peaks)
 
     def sound_scores(self) -> Floats:
         scores = np.full(self.tiles[-1].sample + 1, -np.inf, np.float32)
-        np.maximum.at(scores, [tile.sample for tile in self.tiles], [found.max() for found in self.held_out])
+        np.maximum.at(scores, [tile.sample for tile in self.tiles], self.peaks)
         return scores
 
-    def novelty_limit(self, label: str) -> float:
-        """Infinite for a class that is not sound, whose pixels are then never called foreign."""
-        pairs = zip(self.tiles, self.held_out, strict=True)
-        scores = [smoothed_scores(t.tile, found)[t.tile.inside] for t, found in pairs if t.label == label]
-        return float(np.quantile(np.concatenate(scores), KNOWN_SHARE)) if scores else np.inf
+    def class_model(self, label: str) -> ClassModel | None:
+        """None for a class that is not sound, whose pixels are then never called foreign."""
+        own = [(t.tile, cells, t.fold) for t, cells in zip(self.tiles, self.shallow, strict=True) if t.label == label]
+        return ClassModel.fit(*zip(*own, strict=True)) if own else None
 
     def synthetic_examples(self, seed: int, progress: Progress) -> list[Example]:
         affordable = int(MAX_SYNTHETIC_PIXELS / np.mean([tile.tile.mask.size for tile in self.tiles]))

@@ -12,10 +12,12 @@ from texcore.arrays import Arrays, Floats, nest, under
 from texcore.heads.anomalies.features import Cells
 from texcore.kernels.threads import spread
 
-MAX_CELLS = 10_000
-MAX_AXES = 128
+MAX_CELLS = 6000
+MAX_AXES = 96
+MAX_WHITENED = 256
+"""Up to this many features are filter statistics in assorted units, which are all kept and whitened."""
 POINTS_PER_BLOCK = 256
-MIN_DEVIATION = 0.01
+MIN_DEVIATION = 0.03
 SHRINKAGE = 0.05
 MIN_SQUARED_RATIO = 0.05
 """Added to every ratio, so that a cell which is in the bank itself has a finite logarithm."""
@@ -27,7 +29,7 @@ MIN_USUAL = 0.1
 class LayerMemory:
     mean: Floats
     projection: Floats
-    """(features, axes). Orthonormal, unless there are at most `MAX_AXES` features: those are whitened."""
+    """(features, axes). Orthonormal for a backbone's features."""
     points: Floats
     """(cells, axes)"""
 
@@ -35,7 +37,7 @@ class LayerMemory:
     def of(cls, cells: Floats) -> Self:
         mean = cells.mean(axis=0)
         centred = cells - mean
-        if centred.shape[1] > MAX_AXES:
+        if centred.shape[1] > MAX_WHITENED:
             projection = np.linalg.eigh(centred.T @ centred)[1][:, -MAX_AXES:]
         else:
             scale = centred.std(axis=0) + MIN_DEVIATION
@@ -51,7 +53,7 @@ class LayerMemory:
         centred = cells - self.mean
         queries = centred @ self.projection
         nearest, lengths = nearest_distances(queries, self.points), np.vecdot(queries, queries)
-        if len(self.mean) <= MAX_AXES:
+        if len(self.mean) <= MAX_WHITENED:
             return np.stack([nearest, lengths])
         residual = (np.vecdot(centred, centred) - lengths).clip(0)
         return np.stack([nearest + residual, residual])
@@ -75,10 +77,11 @@ class Memory:
     """(layers, 2): the median distances of held-out sound cells."""
 
     @classmethod
-    def of(cls, cells: Cells, rng: np.random.Generator) -> Self:
-        """From a random sample of the cells. Its usual distances are 1 until it is `scaled_to` real ones."""
-        kept = rng.permutation(len(cells[0]))[:MAX_CELLS]
-        return cls(spread(lambda layer: LayerMemory.of(layer[kept]), cells), np.ones((len(cells), 2), np.float32))
+    def of(cls, tiles: list[Cells], rng: np.random.Generator) -> Self:
+        """From a random sample of the tiles' cells. Its usual distances are 1 until it is `scaled_to` real ones."""
+        kept = rng.permutation(sum(len(cells[0]) for cells in tiles))[:MAX_CELLS]
+        layers = spread(lambda parts: LayerMemory.of(np.concatenate(parts)[kept]), zip(*tiles, strict=True))
+        return cls(layers, np.ones((len(layers), 2), np.float32))
 
     def scaled_to(self, held_out: Floats) -> Self:
         """`held_out` is `distances` of sound cells from banks that lack their pictures."""

@@ -1,4 +1,4 @@
-"""Synthetic defects in sound tiles, in the manner of DRAEM (Zavrtanik et al., 2021), with no outside pictures."""
+"""Random parts of sound tiles, and synthetic defects in the manner of DRAEM (Zavrtanik et al., 2021)."""
 
 import numpy as np
 import PIL.Image
@@ -8,7 +8,8 @@ from scipy import ndimage
 from texcore.arrays import Array, Floats, Mask
 from texcore.features.resampling import resize
 from texcore.heads.anomalies.filters import blur
-from texcore.heads.anomalies.tiles import Tile
+from texcore.heads.anomalies.tiles import CELL, Tile
+from texcore.region import Box
 
 PIXELS_PER_DEFECT = 30_000
 SUPERSAMPLING = 2
@@ -19,7 +20,7 @@ def with_defects(tile: Tile, rng: np.random.Generator) -> tuple[Tile, list[Mask]
     planes, masks, shape = tile.planes, [], tile.mask.shape
     large = rng.random() < 0.25
     for _ in range(1 if large else 1 + rng.poisson(tile.mask.sum() / PIXELS_PER_DEFECT)):
-        centre = np.array(np.unravel_index(rng.choice(np.flatnonzero(tile.mask)), shape))
+        centre = _random_pixel(tile.mask, rng)
         if not large and rng.random() < 0.4:
             opacity, changed = _line(shape, centre, rng), _shaded(planes, rng)
         else:
@@ -29,6 +30,22 @@ def with_defects(tile: Tile, rng: np.random.Generator) -> tuple[Tile, list[Mask]
         planes = planes + opacity * (changed.clip(0, 1) - planes)
         masks.append((opacity > 0.3 * opacity.max()) & tile.mask)
     return Tile(planes.astype(np.float32), tile.mask), masks
+
+
+def random_part(tile: Tile, rng: np.random.Generator) -> Tile:
+    """A blob or a ring of the tile, as a query's mask might select it."""
+    centre, radius = _random_pixel(tile.mask, rng), _log_uniform(CELL, 8 * CELL, rng)
+    mask = tile.mask & (_blob(tile.mask.shape, centre, radius, rng) > 0)
+    if radius > 4 * CELL and rng.random() < 0.5:
+        mask &= _blob(tile.mask.shape, centre, radius - 2 * CELL, rng) == 0
+    if not mask.any():
+        return tile
+    rows, columns = Box.around(mask).slices
+    return Tile.masked(tile.planes[:, rows, columns], mask[rows, columns])
+
+
+def _random_pixel(mask: Mask, rng: np.random.Generator) -> Array:
+    return np.array(np.unravel_index(rng.choice(np.flatnonzero(mask)), mask.shape))
 
 
 def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:

@@ -18,7 +18,7 @@ MAX_SIDE = 32 * CELL
 """The cost of attention per pixel grows with a tile's area."""
 MIN_SIDE = 2 * CELL
 OVERLAP = 2 * CELL
-MIN_COVERAGE = 0.6
+MIN_COVERAGE = 0.5
 
 
 def tile_boxes(mask: Mask, max_side: int = MAX_SIDE) -> list[Box]:
@@ -48,9 +48,13 @@ class Tile:
 
     @classmethod
     def of(cls, region: Region) -> Self:
-        """A region under `MIN_SIDE` is extended to the right and downwards."""
-        padding = [(0, max(0, MIN_SIDE - n)) for n in region.mask.shape]
-        planes, mask = np.pad(region.planes(), [(0, 0), *padding]), np.pad(region.mask, padding)
+        return cls.masked(region.planes(), region.mask)
+
+    @classmethod
+    def masked(cls, planes: Floats, mask: Mask) -> Self:
+        """A mask under `MIN_SIDE` is extended to the right and downwards."""
+        padding = [(0, max(0, MIN_SIDE - n)) for n in mask.shape]
+        planes, mask = np.pad(planes, [(0, 0), *padding]), np.pad(mask, padding)
         if not mask.all():
             nearest = _nearest_inside(mask)
             rows, columns = (2 * nearest - np.indices(mask.shape)).clip(0, np.reshape(mask.shape, (2, 1, 1)) - 1)
@@ -71,6 +75,11 @@ class Tile:
     def extended(self, mask: Mask) -> Mask:
         """A mask of the tile's region, at the tile's size."""
         return np.pad(mask, [(0, own - n) for own, n in zip(self.mask.shape, mask.shape, strict=True)])
+
+    def cells_only(self) -> Floats:
+        """The planes with NaN in the cells that do not count, so that a backbone neither sees nor pays for them."""
+        rows, columns = ((np.arange(n) + 0.5) * count // n for n, count in zip(self.mask.shape, self.grid, strict=True))
+        return np.where(self.inside[np.ix_(rows.astype(int), columns.astype(int))], self.planes, np.float32(np.nan))
 
     def on_grid(self, values: Floats) -> Floats:
         """(..., rows, columns) from (..., cells inside). Every other cell takes the value of the nearest."""
