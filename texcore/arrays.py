@@ -1,6 +1,8 @@
 """Array types, and named arrays as bytes: safetensors plus JSON, never pickle."""
 
 import json
+from collections.abc import Iterable
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -38,3 +40,12 @@ def nest(prefix: str, arrays: Arrays) -> Arrays:
 def under(prefix: str, arrays: Arrays) -> Arrays:
     """Undo `nest`."""
     return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def numbered(prefix: str, arrays: Arrays) -> list[Arrays]:
+    """What is nested under `prefix/0`, `prefix/1` and so on."""
+    return list(takewhile(bool, (under(f"{prefix}/{number}", arrays) for number in count())))
+
+
+def nest_numbered(prefix: str, parts: Iterable[Arrays]) -> Arrays:
+    return {f"{prefix}/{number}/{name}": array for number, part in enumerate(parts) for name, array in part.items()}

@@ -1,12 +1,62 @@
 """Converting the arrays of a model of format 1 to today's layout."""
 
-from texcore.arrays import Arrays
+import re
 
-PREFIXES = {"dinov2/": "backbones/dinov2/", "segmenter/": "pixels/"}
+import numpy as np
+
+from texcore.arrays import Arrays, json_array, nest, numbered, under
+from texcore.heads.regions.ensemble import NETWORK_FEATURES
+
+RENAMED = {
+    r"method/dinov2/": "method/backbones/dinov2/",
+    r"method/network/": "method/regions/networks/0/",
+    r"method/projections/": "method/regions/embeddings/",
+    r"method/heads/(\d+)/(\d+)/votes": r"method/regions/ensembles/\1/0/heads/\2/coefficients",
+    r"method/heads/(\d+)/": r"method/regions/ensembles/\1/0/heads/",
+}
 
 
 def convert(arrays: Arrays) -> Arrays:
-    def renamed(name: str) -> str:
-        return next((new + name.removeprefix(old) for old, new in PREFIXES.items() if name.startswith(old)), name)
+    """Format 1 had one domain, heads for each size, and no pixel size."""
+    arrays = {_renamed(name): array for name, array in arrays.items()}
+    if "calibration/weights" in arrays:
+        arrays |= {name: arrays[name][:, None] for name in ("calibration/weights", "calibration/thresholds")}
+        arrays["calibration/gates"] = np.zeros((len(arrays["calibration/weights"]), 0))
+    if embeddings := numbered("method/regions/embeddings", arrays):
+        arrays |= {f"method/regions/{name}": array for name, array in _regions(arrays, embeddings).items()}
+    if segmenter := under("method/segmenter", arrays):
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("method/segmenter/")}
+        arrays |= nest("method/pixels", _pixels(segmenter))
+    return arrays
 
-    return {renamed(name): array for name, array in arrays.items()}
+
+def _renamed(name: str) -> str:
+    return next((re.sub(old, new, name) for old, new in RENAMED.items() if re.match(old, name)), name)
+
+
+def _regions(arrays: Arrays, embeddings: list[Arrays]) -> Arrays:
+    added = {
+        "backbones": json_array(["dinov2"] if under("method/backbones", arrays) else []),
+        "pixel_size": json_array(None),
+        "networks/0/bands": np.array(3),
+        "networks/0/steered": np.array(False),
+        "groups": np.arange(len(embeddings)),
+        "centres": np.zeros((len(embeddings), len(embeddings[0]["centre"])), np.float32),
+    }
+    for size in range(len(embeddings)):
+        if heads := numbered(f"method/regions/ensembles/{size}/0/heads", arrays):
+            added[f"ensembles/{size}/0/starts"] = NETWORK_FEATURES * np.arange(len(heads))
+            added |= {f"ensembles/{size}/0/heads/{number}/normalised": np.array(False) for number in range(len(heads))}
+    return added
+
+
+def _pixels(old: Arrays) -> Arrays:
+    """A layer's bias becomes its last row, and confidence stays as it was."""
+    layers = under("layers", old)
+    joined = {
+        name: np.vstack([weights.reshape(-1, weights.shape[3]), layers[f"{name}/bias"]])
+        for name, weights in layers.items()
+        if not name.endswith("/bias")
+    }
+    kept = {"weight": old["weight"], "gaussians": old["balls"], "calibration": np.arange(256, dtype=np.uint8)}
+    return nest("layers", joined) | kept

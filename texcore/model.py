@@ -1,23 +1,33 @@
 """A trained model: what it answers, and its form as one file."""
 
+import functools
 import hashlib
-from collections.abc import Callable
+import operator
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 
 from texcore import format1
 from texcore.arrays import Arrays, Floats, json_array, json_value, nest, pack, under, unpack
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
+from texcore.heads.anomalies.detection import DEFAULT_FALSE_ALARM_RATE, Detection, Detector
 from texcore.heads.calibration import Calibration
 from texcore.images.intensities import FLAT_WARNING, check_query
+from texcore.kernels.threads import serial_blas
 from texcore.methods.registry import method_named, names_where
 from texcore.params import Params
 from texcore.protocol import Fitted, Method, Segmenter
 from texcore.region import Intensities, Region
+from texcore.segmentation import tiling
+from texcore.segmentation.result import Segmentation
 
 FORMAT_VERSION = 2
 UNCALIBRATED_WARNING = "The model is uncalibrated: it had too little data to hold any out, so probabilities only rank."
@@ -29,7 +39,7 @@ class Classification:
     """None for a flat region, one unlike every class, or a model with no classes."""
     classes: list[tuple[str, float]]
     """Every label with its probability, best first."""
-    descriptor: Floats
+    descriptor: Floats = field(repr=False)
     warnings: list[str]
 
 
@@ -45,6 +55,13 @@ class Model:
     fit_head: Callable[[Model, str], Arrays] | None = None
     """Fits a missing head, if the model still has its references."""
     _fitted_heads: dict[str, Arrays] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"<texcore model: {self.method.name}, {len(self.classes)} classes>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its file, with what is needed to fit the missing heads later."""
+        return _unpickle, (self.to_bytes(heads=()), self.fit_head)
 
     @property
     def missing_heads(self) -> list[str]:
@@ -77,41 +94,81 @@ class Model:
             raise InputError("cannot_segment", "Segmenting needs a model trained on at least two labelled classes.")
         return self.method.load_segmenter(self.arrays_with("pixels"), self.params)
 
+    @cached_property
+    def detector(self) -> Detector:
+        if "anomalies" not in self.method.heads:
+            able = names_where(lambda method: "anomalies" in method.heads)
+            raise InputError("cannot_detect", f"The method {self.method.name} cannot find defects. These can: {able}.")
+        return Detector(self.arrays_with("anomalies"))
+
     def view_of(self, region: Region) -> Region:
         """As the method takes it: trimmed, and read in the model's window."""
         return region.read_as(self.intensities).trimmed()
 
-    def classify(self, region: Region) -> Classification:
-        region = self.view_of(region)
+    @serial_blas
+    def classify(self, image: ArrayLike | Region, mask: ArrayLike | None = None) -> Classification:
+        region = self.view_of(as_region(image, mask))
         warnings = check_query(region)
         evidence = self.fitted.examine(region)
         if not self.classes:
             return Classification(None, [], evidence.descriptor, warnings)
         if self.calibration:
-            logits, familiar = self.calibration.weigh(evidence, region.area)
+            logits, known = self.calibration.weigh(evidence, region.area)
         else:
-            logits, familiar = evidence.scores.sum(axis=0, dtype=float), True
+            logits, known = evidence.scores.sum(axis=0, dtype=float), True
             warnings.append(UNCALIBRATED_WARNING)
         odds, order = np.exp(logits - logits.max()), (-logits).argsort(kind="stable")
         ranked = list(
             zip(map(self.classes.__getitem__, order.tolist()), (odds[order] / odds.sum()).tolist(), strict=True)
         )
         return Classification(
-            ranked[0][0] if familiar and FLAT_WARNING not in warnings else None, ranked, evidence.descriptor, warnings
+            ranked[0][0] if known and FLAT_WARNING not in warnings else None, ranked, evidence.descriptor, warnings
         )
 
-    def describe(self, region: Region) -> Floats:
-        """A reference's descriptor, which `fitted.similarity` compares with a `Classification`'s."""
-        return self.fitted.describe(self.view_of(region))
+    @serial_blas
+    def segment(self, image: ArrayLike | Region, mask: ArrayLike | None = None, **params: object) -> Segmentation:
+        """Label every pixel inside the mask. The result has the image's size."""
+        region = as_region(image, mask)
+        found = tiling.segment(self, region, params)
+        labels, confidence = np.zeros(region.mask.shape, np.uint16), np.zeros(region.mask.shape, np.uint8)
+        inside = found.box.relative_to(region.box).slices
+        labels[inside], confidence[inside] = found.labels, found.confidence
+        return replace(found, box=region.box, labels=labels, confidence=confidence)
 
-    def to_bytes(self) -> bytes:
+    @serial_blas
+    def detect(
+        self,
+        image: ArrayLike | Region,
+        mask: ArrayLike | None = None,
+        *,
+        false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+    ) -> Detection:
+        """Look for what is unlike the sound references."""
+        return self.detector.detect(self.view_of(as_region(image, mask)), false_alarm_rate)
+
+    @serial_blas
+    def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
+        """A reference's descriptor, which `fitted.similarity` compares with a `Classification`'s."""
+        return self.fitted.describe(self.view_of(region), cache)
+
+    def save(self, path: str | os.PathLike[str], heads: Iterable[str] | None = None) -> None:
+        """Write the file that `load` and the service's import read. `heads` is as in `to_bytes`."""
+        Path(path).write_bytes(self.to_bytes(heads))
+
+    def to_bytes(self, heads: Iterable[str] | None = None) -> bytes:
         """A safetensors file. Its `header` array is JSON, and `sha256` covers all the others.
 
-        A model that still has its references first fits its missing heads, so that the file can answer everything.
+        A model that still has its references first fits the missing `heads`: by default, all that its data allows.
         """
-        own = dict(self.arrays)
-        for head in [*self._fitted_heads, *(self.missing_heads if self.fit_head else ())]:
-            own |= self.arrays_with(head)
+        for head in heads or ():
+            self.arrays_with(head)
+        for head in self.missing_heads if heads is None and self.fit_head else ():
+            try:
+                self.arrays_with(head)
+            except InputError as error:
+                if error.code != "too_few_references":
+                    raise
+        own = functools.reduce(operator.or_, self._fitted_heads.values(), self.arrays)
         header = {
             "format": FORMAT_VERSION,
             "method": self.method.name,
@@ -136,6 +193,8 @@ class Model:
             raise InputError("invalid_model", "The file is not a texcore model, or it is damaged. Export it again.")
         if header["format"] > FORMAT_VERSION:
             raise InputError("invalid_model", f"The model has format {header['format']}. Upgrade texcore to open it.")
+        if header["format"] == 1:
+            arrays = format1.convert(arrays)
         method, own, calibration = method_named(header["method"]), under("method", arrays), under("calibration", arrays)
         return cls(
             method,
@@ -143,9 +202,24 @@ class Model:
             header["seed"],
             tuple(header["classes"]),
             Intensities(**header["intensities"]),
-            format1.convert(own) if header["format"] == 1 else own,
+            own,
             Calibration(**calibration) if calibration else None,
         )
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """A model that was saved, or exported from the service."""
+    return Model.from_bytes(Path(path).read_bytes())
+
+
+def as_region(image: ArrayLike | Region, mask: ArrayLike | None) -> Region:
+    if not isinstance(image, Region):
+        return Region.of(image, mask)
+    return image if mask is None else image.within(Region.of(image.mask, mask).mask)
+
+
+def _unpickle(data: bytes, fit_head: Callable[[Model, str], Arrays] | None) -> Model:
+    return replace(Model.from_bytes(data), fit_head=fit_head)
 
 
 def _digest(arrays: Arrays) -> str:

@@ -44,11 +44,13 @@ class Evidence:
     """What a method makes of a query region."""
 
     scores: Floats
-    """(experts, classes); higher is likelier. Calibration weighs the experts by region size. Most methods have one."""
+    """(ensemble members, classes); higher is likelier. Calibration weighs the members. Most methods have one."""
     descriptor: Floats
     """The query's side of `Fitted.similarity`."""
-    familiarity: float | None = None
-    """Low for a region unlike every class, if the method can tell."""
+    in_distribution: Floats | None = None
+    """(domains, scores): low for a region unlike every class, if the method can tell. Most methods have one of each."""
+    scale: float = 1
+    """What the region was resampled by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,7 @@ class Fitted(Protocol):
     def examine(self, region: Region) -> Evidence:
         """Raises `too_small` if the region cannot be measured."""
 
-    def describe(self, region: Region) -> Floats:
+    def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
         """A reference's side of `similarity`."""
 
     def similarity(self, query: Floats, references: Floats) -> Floats:
@@ -107,8 +109,8 @@ class Method[P: Params]:
     needs_download: bool = False
     heads: Mapping[str, Head[P]] = field(default_factory=dict)
     """Those that are fitted apart from the rest, when a model is first asked for them."""
-    runs_trials: bool = False
-    """`fit` holds data out by itself, and returns what `Calibration.fit` takes under `trials/`, so it runs once."""
+    self_validating: bool = False
+    """`fit` holds data out by itself, and returns what `Calibration.fit` takes under `validation/`, so it runs once."""
 
 
 def too_small(least: str) -> InputError:

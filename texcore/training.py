@@ -16,7 +16,7 @@ from texcore.features.cache import NO_CACHE, FeatureCache
 from texcore.features.weights import Weights, default_weights
 from texcore.heads.calibration import Calibration
 from texcore.images.intensities import survey
-from texcore.kernels.threads import spread
+from texcore.kernels.threads import serial_blas, spread
 from texcore.limits import DEFAULT_LIMITS, Limits
 from texcore.methods.registry import method_named, names_where
 from texcore.model import Model
@@ -89,7 +89,7 @@ class Training:
 
     @property
     def _needs_trials(self) -> bool:
-        wanted = self.calibrate and not self.method.runs_trials
+        wanted = self.calibrate and not self.method.self_validating
         return wanted and len(self.classes) > 1 and any(held for _, held in self._split)
 
     def _data(self, outputs: Outputs, *, trial: bool) -> TrainingSet[Any]:
@@ -128,18 +128,19 @@ class Training:
 
         def try_source(number: int) -> list[tuple[Any, ...]]:
             index, reference, count = sources[number]
-            rng, source = np.random.default_rng([self.seed, part, number]), reference.load().read_as(intensities)
+            rng, source = np.random.default_rng([self.seed, part, number]), reference.read_as(intensities).load()
             cuts = ((radius, cut) for radius in TRIAL_RADII for cut in random_regions(source, radius, count, rng))
             rows = []
             for radius, region in chain(cuts, [(0, source)] if source.area in WHOLE_TRIAL_AREAS else []):
                 progress(number / len(sources))
                 with suppress(InputError):
                     evidence = fitted.examine(region)
-                    rows.append((evidence.scores, evidence.familiarity or 0.0, index, region.area, radius))
+                    score = np.zeros((1, 1)) if evidence.in_distribution is None else evidence.in_distribution
+                    rows.append((evidence.scores, score, index, 0, region.area, radius))
             return rows
 
         rows = [row for found in spread(try_source, range(len(sources))) for row in found]
-        names = ("scores", "familiarity", "class", "area", "radius")
+        names = ("scores", "in_distribution", "class", "domain", "area", "radius")
         return pack({name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=False)})
 
     def _fit_part(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
@@ -149,8 +150,8 @@ class Training:
     def _finish(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         data = self._data(outputs, trial=False)
         arrays = self.method.fit(data, [unpack(output) for output in outputs("parts")], progress)
-        trials = [*map(unpack, outputs("trials"))] if self._needs_trials else [under("trials", arrays)]
-        arrays = {name: array for name, array in arrays.items() if not name.startswith("trials/")}
+        trials = [*map(unpack, outputs("trials"))] if self._needs_trials else [under("validation", arrays)]
+        arrays = {name: array for name, array in arrays.items() if not name.startswith("validation/")}
         trials = [found for found in trials if found]
         joined = {name: np.concatenate([found[name] for found in trials]) for name in (trials[0] if trials else ())}
         calibration = Calibration.fit(joined) if trials else None
@@ -163,6 +164,7 @@ def _read_as(references: Sequence[Reference], intensities: Intensities) -> list[
     return [reference.read_as(intensities) for reference in references]
 
 
+@serial_blas
 def fit_head(
     model: Model,
     name: str,
@@ -185,6 +187,7 @@ def _unless_refused(fit: Callable[[], Arrays]) -> bytes:
         return pack({})
 
 
+@serial_blas
 def train(
     references: Sequence[Reference],
     method: str | None = None,

@@ -1,21 +1,22 @@
 """Run this file to record `dinov2_reference.npy` again, which needs PyTorch and transformers."""
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
-from texcore.errors import InputError
 from texcore.features import dinov2
+from texcore.features.backbones import BACKBONES, backbone_arrays, load_backbone
 from texcore.features.resampling import DEVIATION, MEAN
+from texcore.features.weights import default_weights
 from texcore.model import Model
 from texcore.references import Reference
-from texcore.region import Region
 from texcore.sampling.random_regions import random_shape
 from texcore.studies.demo import demo_textures
 from texcore.training import train
-from texcore_worker.weights import fetch
 
 pytestmark = pytest.mark.backbone
 
@@ -43,44 +44,62 @@ def reference_features():
         return torch.hstack([*(tokens[:, 1:].mean(dim=1) for tokens in layers), layers[-1][:, 0]]).numpy()
 
 
-@pytest.fixture(scope="module")
-def weights():
-    try:
-        return dinov2.convert(fetch(dinov2.PRETRAINED, None))
-    except InputError as error:
-        pytest.skip(str(error))
+def running(name):
+    return load_backbone(name, backbone_arrays(name, default_weights))
 
 
-@pytest.fixture(scope="module")
-def backbone(weights):
-    return dinov2.shared(weights)
-
-
-def test_every_pooled_layer_agrees_with_the_reference_implementation(backbone):
-    ours, theirs = (
-        rows.reshape(2, -1, dinov2.WIDTH) for rows in (backbone.features(pictures(), ZOOM), np.load(RECORDED))
-    )
+def test_every_layer_of_dinov2_agrees_with_the_reference_implementation():
+    found = np.array([running("dinov2").pooled(picture, ZOOM) for picture in pictures()])
+    ours, theirs = (rows.reshape(2, -1, dinov2.WIDTH) for rows in (found, np.load(RECORDED)))
     between_pictures = np.linalg.norm(theirs[0] - theirs[1], axis=1)
     assert (np.linalg.norm(ours - theirs, axis=2) < 0.2 * between_pictures).all()
 
 
-def test_a_regions_features_do_not_depend_on_its_batch(backbone):
-    np.testing.assert_array_equal(backbone.features(pictures(), ZOOM)[1:], backbone.features(pictures()[1:], ZOOM))
+def test_the_first_two_layers_of_resnet_match_their_definition():
+    published = default_weights(BACKBONES["resnet18"].pretrained)
+
+    def convolve(values, name, stride=1):
+        kernel, norm = published[f"{name}.weight"], name.replace("conv", "bn")
+        padded = np.pad(values, [(0, 0), *[(kernel.shape[2] // 2,) * 2] * 2])
+        windows = sliding_window_view(padded, kernel.shape[2:], (1, 2))[:, ::stride, ::stride]
+        mean, variance, gain, bias = (
+            published[f"{norm}.{k}"] for k in ("running_mean", "running_var", "weight", "bias")
+        )
+        found = (np.einsum("cyxij,ocij->yxo", windows, kernel, optimize=True) - mean) / np.sqrt(variance + 1e-5)
+        return (found * gain + bias).transpose(2, 0, 1)
+
+    picture = pictures()[1, :, :16, :32]
+    stem = convolve((picture - MEAN) / DEVIATION, "conv1", 2).clip(0)
+    values = ndimage.maximum_filter(stem, (1, 3, 3))[:, ::2, ::2]
+    for block in ("layer1.0", "layer1.1"):
+        values = (values + convolve(convolve(values, f"{block}.conv1").clip(0), f"{block}.conv2")).clip(0)
+    for ours, theirs in zip(running("resnet18").maps(picture, depth=2), (stem, values), strict=True):
+        np.testing.assert_allclose(ours.transpose(2, 0, 1) ** 2, theirs, atol=0.01 * theirs.max())
 
 
-def test_equal_weights_share_one_running_copy(weights, backbone):
-    assert dinov2.shared({name: array.copy() for name, array in weights.items()}) is backbone
+@pytest.mark.parametrize("name", BACKBONES)
+def test_maps_have_their_declared_channels_and_strides_and_equal_weights_share_one_running_copy(name):
+    backbone = running(name)
+    shapes = [cells.shape for cells in backbone.maps(np.tile(pictures()[0], (1, 4, 8)))]
+    assert shapes == [(112 // stride, 336 // stride, n) if stride else (1, 1, n) for n, stride in backbone.layers]
+    assert running(name) is backbone
 
 
-def test_a_saved_default_model_answers_by_itself_and_only_from_inside_the_mask(weights):
-    references = [Reference.of(name, name, image) for name, image in demo_textures(64, 0).items()]
-    model = Model.from_bytes(train(references, weights=partial(fetch, folder=None)).to_bytes())
+@pytest.mark.parametrize("name", BACKBONES)
+def test_a_saved_model_answers_by_itself_and_only_from_inside_the_mask(name):
+    references = [Reference.of(label, label, image) for label, image in list(demo_textures(64, 0).items())[:3]]
+    model = Model.from_bytes(train(references, params={"backbones": [name]}).to_bytes(heads=()))
     mask = random_shape(18, np.random.default_rng(0))
-    for name, image in demo_textures(64, 1).items():
-        image = image[: mask.shape[0], : mask.shape[1]]
-        plain, spoiled = (model.classify(Region.of(pixels, mask)) for pixels in (image, image * mask[..., None]))
-        assert plain.classes[0][0] == name
+    for label in model.classes:
+        image = demo_textures(64, 1)[label][: mask.shape[0], : mask.shape[1]]
+        plain, spoiled = (model.classify(pixels, mask) for pixels in (image, image * mask[..., None]))
+        assert plain.classes[0][0] == label
         assert plain.classes == spoiled.classes
+
+
+def test_a_mirror_without_the_pinned_revision_still_serves_the_weights():
+    pinned = BACKBONES["resnet18"].pretrained
+    assert "conv1.weight" in default_weights(replace(pinned, revision="0" * 40))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from texcore.heads.calibration import UNKNOWN_SHARE, Calibration
+from texcore.heads.calibration import FALSE_REJECTION_RATES, Calibration
 from texcore.protocol import Evidence
 from texcore.references import Reference
 from texcore.sampling.holdout import hold_out
@@ -11,13 +11,19 @@ from texcore.training import train
 CLASSES = 6
 
 
-def trials(signals, radius, count=1500, seed=0):
-    """Each expert scores the true class higher by its signal, in unit noise. Its ideal weight is that signal."""
+def held_out(signals, radius, count=1500, seed=0):
+    """Each member scores the true class higher by its signal, in unit noise. Its ideal weight is that signal."""
     rng = np.random.default_rng([seed, radius])
     truth = rng.integers(CLASSES, size=count)
     scores = rng.normal(size=(count, len(signals), CLASSES)) + np.eye(CLASSES)[truth, None] * np.c_[list(signals)]
     sizes = {"area": np.full(count, 3 * radius**2), "radius": np.full(count, radius)}
-    return {"scores": scores, "familiarity": rng.normal(radius, 1, count), "class": truth, **sizes}
+    return {
+        "scores": scores,
+        "in_distribution": rng.normal(radius, 1, (count, 1, 1)),
+        "class": truth,
+        "domain": 0 * truth,
+        **sizes,
+    }
 
 
 def joined(*parts):
@@ -25,40 +31,52 @@ def joined(*parts):
 
 
 def evidence(found):
-    return [Evidence(s, np.zeros(1), f) for s, f in zip(found["scores"], found["familiarity"], strict=True)]
+    return [Evidence(s, np.zeros(1), f) for s, f in zip(found["scores"], found["in_distribution"], strict=True)]
 
 
 @pytest.fixture(scope="module")
 def calibration():
-    return Calibration.fit(joined(trials((1.5, 0.3), 8), trials((0.3, 2.0), 32)))
+    return Calibration.fit(joined(held_out((1.5, 0.3), 8), held_out((0.3, 2.0), 32)))
 
 
-def test_each_size_learns_which_expert_to_trust(calibration):
-    np.testing.assert_allclose(calibration.weights, [(1.5, 0.3), (0.3, 2.0)], atol=0.15)
+def test_each_size_learns_which_member_to_trust(calibration):
+    np.testing.assert_allclose(calibration.weights[:, 0], [(1.5, 0.3), (0.3, 2.0)], atol=0.15)
 
 
 def test_claimed_accuracy_is_true_accuracy_on_fresh_regions(calibration):
-    fresh = trials((1.5, 0.3), 8, 3000, seed=1)
+    fresh = held_out((1.5, 0.3), 8, 3000, seed=1)
     probabilities = np.array([softmax(calibration.weigh(one, 3 * 8**2)[0]) for one in evidence(fresh)])
     claimed, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == fresh["class"]
     for group in np.array_split(np.argsort(claimed), 3):
         assert claimed[group].mean() == pytest.approx(right[group].mean(), abs=0.04)
 
 
-def test_few_known_regions_are_unfamiliar_at_any_size(calibration):
+def test_few_known_regions_are_unknown_at_any_size(calibration):
     for radius in (8, 32):
-        fresh = evidence(trials((1, 1), radius, seed=1))
+        fresh = evidence(held_out((1, 1), radius, seed=1))
         share = np.mean([not calibration.weigh(one, 3 * radius**2)[1] for one in fresh])
-        assert share == pytest.approx(UNKNOWN_SHARE, abs=0.02)
+        assert share == pytest.approx(FALSE_REJECTION_RATES[0], abs=0.02)
 
 
-def test_no_errors_in_a_few_trials_is_not_certainty():
-    found = trials((30,), 8, count=15)
+def test_the_gate_trusts_each_domains_own_member():
+    parts = [held_out(signals, 16) for signals in ((2, 0), (0, 2))]
+    for domain, part in enumerate(parts):
+        part["domain"] += domain
+        part["in_distribution"] = np.random.default_rng(domain).normal([[4 - 4 * domain], [1]], 1, (1500, 2, 1))
+    calibration = Calibration.fit(joined(*parts))
+    for domain, part in enumerate(parts):
+        gated = np.mean([calibration.weigh(one, 768)[0].argmax() for one in evidence(part)] == part["class"])
+        assert gated > np.mean(part["scores"][:, domain].argmax(axis=1) == part["class"]) - 0.02
+        assert gated > np.mean(part["scores"].sum(axis=1).argmax(axis=1) == part["class"]) + 0.1
+
+
+def test_no_errors_in_a_few_held_out_is_not_certainty():
+    found = held_out((30,), 8, count=15)
     assert 0.9 < softmax(Calibration.fit(found).weigh(evidence(found)[0], 192)[0]).max() < 0.999
 
 
-def test_too_few_trials_give_no_calibration():
-    assert Calibration.fit(trials((1,), 8, count=5)) is None
+def test_too_few_held_out_give_no_calibration():
+    assert Calibration.fit(held_out((1,), 8, count=5)) is None
 
 
 def numbered(count, shape, mask=None):

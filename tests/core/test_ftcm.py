@@ -9,7 +9,7 @@ from texcore.errors import InputError
 from texcore.methods.ftcm import MOST_REFERENCES_A_CLASS
 from texcore.references import Reference
 from texcore.region import Region
-from texcore.retrieval.tiles import MOST_TILES, describe_tiles
+from texcore.retrieval.tiles import MAX_PLAIN_TILES, describe_tiles
 from texcore.segmentation.tiling import segment
 from texcore.sparse.atoms_picture import atoms_picture
 from texcore.sparse.ormp import Frame
@@ -146,7 +146,7 @@ def test_a_large_reference_has_a_tile_for_a_texture_that_fills_part_of_it(model)
     mask[:20] = mask[:250, :250] = False
     vectors, boxes = describe_tiles(model, Region.of(image, mask))
     assert boxes[0].tolist() == [0, 20, 520, 500]
-    assert 4 < len(vectors) == len(boxes) <= MOST_TILES + 1
+    assert 4 < len(vectors) == len(boxes) <= MAX_PLAIN_TILES + 1
     assert all(mask[y : y + h, x : x + w].mean() > 0.5 for x, y, w, h in boxes)
     assert boxes[model.fitted.similarity(model.describe(Region.of(patch)), vectors).argmax(), :2].min() >= 260
 

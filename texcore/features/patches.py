@@ -1,33 +1,38 @@
-"""What the patch network sees: at each of many points, a few detail bands of the pixels around it.
+"""The patch network's input: at each of many points, samples of a Laplacian pyramid around it.
 
-The bands come from blurs that weigh only pixels inside the mask, and are 0 outside it. So a patch may overhang the
-edge, and even a tiny region uses every pixel.
+The pyramid's blurs weigh only pixels inside the mask (normalised convolution), and its bands are 0 outside it. So a
+patch may overhang the edge, and even a tiny region uses every pixel.
 """
+
+import functools
 
 import numpy as np
 
 from texcore.arrays import Array, Floats
 from texcore.kernels.compiling import inlined, kernel
 
-BANDS = 3
-"""Band k holds detail about 2**k pixels across, and is sampled that far apart."""
-PAD = 2 << (BANDS - 1)
 NOISE = np.float32(0.004)
 """Contrast of about one grey level, under which a patch is not amplified."""
 
 
-def row_length(channels: int) -> int:
-    """Brightness has 5×5 samples a band and each colour axis 3×3; every band adds its contrast."""
-    return BANDS * (27 + 10 * (channels - 1)) + 2 * channels
+@functools.cache
+def opponent_axes(channels: int) -> Floats:
+    """(planes, channels): brightness, and then two colour axes for RGB, or else each channel less the brightness."""
+    brightness = np.full((1, channels), 1 / channels)
+    others = {1: np.zeros((0, 1)), 3: np.array([[1, 0, -1], [-0.5, 1, -0.5]])}
+    return np.vstack([brightness, others.get(channels, np.eye(channels) - brightness)]).astype(np.float32)
 
 
-def patch_rows(cuts: Floats, places: Array) -> Floats:
-    """(cuts, points, `row_length`) from (cuts, channels, height, width) that are NaN outside their masks.
+def patch_rows(crops: Floats, places: Array, bands: int, *, steered: bool) -> Floats:
+    """(crops, points, features) from (crops, channels, height, width) that are NaN outside their masks.
 
-    `places` is (cuts, points), from 0 to 1 along a cut's own pixels in reading order.
+    `places` is (crops, points), from 0 to 1 along a crop's own pixels in reading order. Band k holds detail about 2**k
+    pixels across, and is sampled that far apart: 5×5 times for brightness and 3×3 for each other plane. A `steered`
+    patch is turned to follow the gradient at its centre, which makes it invariant to rotation.
     """
-    rows = np.zeros((*places.shape, row_length(cuts.shape[1])), np.float32)
-    _fill_rows(np.ascontiguousarray(cuts), np.ascontiguousarray(places, np.float64), rows)
+    axes = opponent_axes(crops.shape[1])
+    rows = np.zeros((*places.shape, bands * (27 + 10 * (len(axes) - 1)) + 2 * len(axes)), np.float32)
+    _fill_rows(np.ascontiguousarray(crops), np.ascontiguousarray(places, np.float64), axes, bands, steered, rows)
     return rows
 
 
@@ -44,70 +49,94 @@ def _blur(plane: Floats, step: int, stride: int, scratch: Floats, out: Floats) -
 
 
 @inlined
-def _sample(band: Floats, point: int, reach: int, step: int, stride: int, row: Floats, at: int) -> int:
-    """Write a square of samples scaled to unit contrast, then the logarithm of that contrast."""
-    start, energy = at, np.float32(0)
+def _sample(band: Floats, point: int, reach: int, cos: np.float32, sin: np.float32, stride: int, row: Floats) -> int:
+    """Write a square of samples scaled to unit contrast, then the logarithm of that contrast. Returns their count.
+
+    (`cos`, `sin`) is the step between samples.
+    """
+    at, energy, step = 0, np.float32(0), int(cos)
     for y in range(-reach, reach + 1):
         for x in range(-reach, reach + 1):
-            value = band[np.uint64(point + (y * stride + x) * step)]
+            if sin == 0:
+                value = band[np.uint64(point + (y * stride + x) * step)]
+            else:
+                down, across = cos * np.float32(y) + sin * np.float32(x), cos * np.float32(x) - sin * np.float32(y)
+                top, left = np.floor(down), np.floor(across)
+                corner = point + int(top) * stride + int(left)
+                above, below = band[np.uint64(corner)], band[np.uint64(corner + stride)]
+                above += (across - left) * (band[np.uint64(corner + 1)] - above)
+                below += (across - left) * (band[np.uint64(corner + stride + 1)] - below)
+                value = above + (down - top) * (below - above)
             row[np.uint64(at)] = value
             energy += value * value
             at += 1
-    contrast = np.sqrt(energy / np.float32(at - start)) + NOISE
+    contrast = np.sqrt(energy / np.float32(at)) + NOISE
     gain = np.float32(1) / contrast
-    for i in range(start, at):
+    for i in range(at):
         row[np.uint64(i)] *= gain
     row[at] = np.log(contrast)
     return at + 1
 
 
-@kernel("void(f4[:, :, :, ::1], f8[:, ::1], f4[:, :, ::1])", fastmath={"contract", "reassoc", "arcp"})
-def _fill_rows(cuts: Floats, places: Array, rows: Floats) -> None:
-    count, channels, height, width = cuts.shape
-    stride = width + PAD
-    size = (height + 2 * PAD + 1) * stride
-    levels = np.zeros((BANDS + 1, channels, size), np.float32)
-    cover = np.zeros((BANDS, size), np.float32)
+@inlined
+def _gradient_direction(fine: Floats, coarse: Floats, point: int, stride: int) -> tuple[np.float32, np.float32]:
+    across = fine[point + 1] - fine[point - 1] + coarse[point + 2] - coarse[point - 2]
+    down = fine[point + stride] - fine[point - stride] + coarse[point + 2 * stride] - coarse[point - 2 * stride]
+    length = np.sqrt(across * across + down * down)
+    return (across / length, down / length) if length > 1e-9 else (np.float32(1), np.float32(0))
+
+
+@kernel(
+    "void(f4[:, :, :, ::1], f8[:, ::1], f4[:, ::1], i8, b1, f4[:, :, ::1])", fastmath={"contract", "reassoc", "arcp"}
+)
+def _fill_rows(crops: Floats, places: Array, axes: Floats, bands: int, steered: bool, rows: Floats) -> None:
+    count, channels, height, width = crops.shape
+    planes, pad = len(axes), (2 + steered) << (bands - 1)
+    stride = width + pad
+    size = (height + 2 * pad + 2) * stride
+    levels = np.zeros((bands + 1, planes, size), np.float32)
+    cover = np.zeros((bands, size), np.float32)
     inside, scratch = np.zeros(size, np.float32), np.zeros(size, np.float32)
     pixels = np.empty(height * width, np.int64)
     for n in range(count):
         area = 0
         for y in range(height):
-            for x in range(width):
-                at, first = (y + PAD) * stride + x + PAD, cuts[n, 0, y, x]
-                known = first == first
-                inside[at], pixels[area] = known, at
-                area += known
-                if channels == 1:
-                    levels[0, 0, at] = first if known else 0
-                else:
-                    green, blue = cuts[n, 1, y, x], cuts[n, 2, y, x]
-                    levels[0, 0, at] = (first + green + blue) * np.float32(1 / 3) if known else 0
-                    levels[0, 1, at] = first - blue if known else 0
-                    levels[0, 2, at] = green - (first + blue) * np.float32(0.5) if known else 0
+            start = (y + pad) * stride + pad
+            for x, value in enumerate(crops[n, 0, y]):
+                inside[start + x], pixels[area] = value == value, start + x
+                area += value == value
+            for plane in range(planes):
+                line = levels[0, plane, start : start + width]
+                line[:] = 0
+                for channel in range(channels):
+                    weight, values = axes[plane, channel], crops[n, channel, y]
+                    for x in range(width):
+                        line[x] += weight * values[x] if values[x] == values[x] else np.float32(0)
         if area == 0:
             continue
         points = pixels[(places[n] * area).astype(np.int64)]
         for p, point in enumerate(points):
-            for c in range(channels):
-                rows[n, p, c] = levels[0, c, point]
-        for k in range(BANDS):
+            for plane in range(planes):
+                rows[n, p, plane] = levels[0, plane, point]
+        for k in range(bands):
             weights = cover[k]
             _blur(inside, 1 << k, stride, scratch, weights)
             for i in range(size):
                 weights[i] = inside[i] / (weights[i] + np.float32(1e-9))
-            for c in range(channels):
-                fine, coarse = levels[k, c], levels[k + 1, c]
+            for plane in range(planes):
+                fine, coarse = levels[k, plane], levels[k + 1, plane]
                 _blur(fine, 1 << k, stride, scratch, coarse)
                 for i in range(size):
                     coarse[i] *= weights[i]
                     fine[i] -= coarse[i]
         for p, point in enumerate(points):
-            row, at = rows[n, p], 2 * channels
-            for c in range(channels):
-                row[channels + c] = levels[BANDS, c, point]
-            for k in range(BANDS):
-                row[at] = cover[k, point] * 16
-                at = _sample(levels[k, 0], point, 2, 1 << k, stride, row, at + 1)
-                for c in range(1, channels):
-                    at = _sample(levels[k, c], point, 1, 1 << k, stride, row, at)
+            row, at, cos, sin = rows[n, p], 2 * planes, np.float32(1), np.float32(0)
+            if steered:
+                cos, sin = _gradient_direction(levels[1, 0], levels[2, 0], point, stride)
+            for plane in range(planes):
+                row[planes + plane] = levels[bands, plane, point]
+            for k in range(bands):
+                row[at], step = cover[k, point] * 16, np.float32(1 << k)
+                at += 1 + _sample(levels[k, 0], point, 2, cos * step, sin * step, stride, row[at + 1 :])
+                for plane in range(1, planes):
+                    at += _sample(levels[k, plane], point, 1, cos * step, sin * step, stride, row[at:])

@@ -1,4 +1,8 @@
-"""Turning any method's scores into probabilities, by region size, from held-out regions."""
+"""Turning any method's scores into probabilities, by region size, from its scores on held-out regions.
+
+A method may score for two domains: regions taken as the references were, and other photographs. A logistic gate on its
+in-distribution scores then says which a region is, and blends the domains' weights and thresholds.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,58 +10,99 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from texcore.arrays import Array, Arrays
 from texcore.protocol import Evidence
 
-LEAST_TRIALS = 12
-DOUBT = 0.3
-"""How many trials' worth of the targets is spread over all classes, so that no errors is not certainty."""
-UNKNOWN_SHARE = 0.03
-"""The share of held-out regions, all of known classes, that fall under the familiarity threshold."""
+MIN_REGIONS = 12
+LABEL_SMOOTHING = 0.3
+"""How many regions' worth of the targets is spread over all classes, so that no errors is not certainty."""
+WEIGHT_PENALTY = 0.5
+"""On the squared weights, in regions' worth of loss. It shares the weight among members that agree."""
+FALSE_REJECTION_RATES = (0.03, 0.05)
+"""For each domain, the share of held-out regions, all of known classes, that fall under the threshold."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Expert weights and a familiarity threshold at a few region sizes, interpolated in the logarithm of area."""
+    """Fitted at a few region sizes, and interpolated in the logarithm of area."""
 
     log_areas: Array
     weights: Array
-    """(sizes, experts)"""
+    """(sizes, domains, ensemble members)"""
     thresholds: Array
+    """(sizes, domains), on the last of each domain's in-distribution scores."""
+    gates: Array
+    """(sizes, 1 + in-distribution scores): the logit of the first domain, with its intercept first."""
 
     @classmethod
-    def fit(cls, trials: Arrays) -> Self | None:
-        """From the `scores`, `familiarity`, true `class`, `area` and `radius` of held-out regions, if enough."""
-        rows = []
-        for radius in np.unique(trials["radius"]):
-            chosen = trials["radius"] == radius
-            if chosen.sum() >= LEAST_TRIALS:
-                weights = _fit_weights(trials["scores"][chosen].astype(float), trials["class"][chosen])
-                threshold = np.quantile(trials["familiarity"][chosen], UNKNOWN_SHARE)
-                rows.append((np.log(trials["area"][chosen]).mean(), weights, threshold))
+    def fit(cls, validation: Arrays) -> Self | None:
+        """From held-out regions' `scores`, `in_distribution`, `class`, `domain`, `area` and `radius`, if enough."""
+        rows, domain_count = [], validation["in_distribution"].shape[1]
+        for radius in np.unique(validation["radius"]):
+            part = {name: values[validation["radius"] == radius] for name, values in validation.items()}
+            members = [part["domain"] == domain for domain in range(domain_count)]
+            if min(map(np.count_nonzero, members)) < MIN_REGIONS / domain_count:
+                continue
+            in_distribution = part["in_distribution"].astype(float)
+            gate = _fit_gate(in_distribution.reshape(len(in_distribution), -1), members[0])
+            shares = _shares(gate, in_distribution)
+            gated = np.einsum("nd,nec->ndec", shares, part["scores"])
+            weights = _fit_weights(gated.reshape(len(gated), -1, gated.shape[-1]), part["class"])
+            thresholds = [
+                np.quantile(in_distribution[chosen, domain, -1], FALSE_REJECTION_RATES[domain])
+                for domain, chosen in enumerate(members)
+            ]
+            rows.append((np.log(part["area"]).mean(), weights.reshape(domain_count, -1), thresholds, gate))
         rows.sort(key=lambda row: row[0])
         return cls(*(np.array(column) for column in zip(*rows, strict=True))) if rows else None
 
     def weigh(self, evidence: Evidence, area: int) -> tuple[Array, bool]:
-        """Each class's logit, and whether the region is familiar."""
-        place = float(np.interp(math.log(area), self.log_areas, np.arange(len(self.log_areas))))
+        """Each class's logit, and whether the region is like any class."""
+        place = float(np.interp(math.log(area * evidence.scale**2), self.log_areas, np.arange(len(self.log_areas))))
         below, above, share = math.floor(place), math.ceil(place), place % 1
-        weights, threshold = ((1 - share) * t[below] + share * t[above] for t in (self.weights, self.thresholds))
-        return weights @ evidence.scores, evidence.familiarity is None or bool(evidence.familiarity >= threshold)
+        tables = self.weights, self.thresholds, self.gates
+        weights, thresholds, gate = ((1 - share) * table[below] + share * table[above] for table in tables)
+        if evidence.in_distribution is None:
+            return weights[0] @ evidence.scores, True
+        shares = _shares(gate, evidence.in_distribution[None])[0]
+        return shares @ weights @ evidence.scores, bool(shares @ (evidence.in_distribution[:, -1] - thresholds) >= 0)
+
+
+def _shares(gate: Array, in_distribution: Array) -> Array:
+    """(regions, domains): the probability of each domain."""
+    if in_distribution.shape[1] == 1:
+        return np.ones((len(in_distribution), 1))
+    first = expit(gate[0] + in_distribution.reshape(len(in_distribution), -1) @ gate[1:])
+    return np.stack([first, 1 - first], axis=1)
+
+
+def _fit_gate(inputs: Array, first: Array) -> Array:
+    """Logistic regression, with both domains equally likely."""
+    if first.all():
+        return np.zeros(1 + inputs.shape[1])
+    from sklearn.linear_model import LogisticRegression  # slow to import
+
+    centre, deviation = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
+    fitted = LogisticRegression(class_weight="balanced").fit((inputs - centre) / deviation, first)
+    slopes = fitted.coef_[0] / deviation
+    return np.concatenate([fitted.intercept_ - centre @ slopes, slopes])
 
 
 def _fit_weights(scores: Array, truth: Array) -> Array:
-    """Positive weights of greatest likelihood."""
-    count, experts, classes = scores.shape
-    scale = scores.std(axis=2).mean(axis=0) + 1e-9
+    """Positive weights of greatest penalised likelihood."""
+    count, members, classes = scores.shape
+    scale = np.sqrt(scores.var(axis=2).mean(axis=0)) + 1e-9
     scores = scores / scale[:, None]
-    targets = (np.eye(classes)[truth] * count + DOUBT / classes) / (count + DOUBT)
+    targets = (np.eye(classes)[truth] * count + LABEL_SMOOTHING / classes) / (count + LABEL_SMOOTHING)
+    penalty = WEIGHT_PENALTY * (members > 1)
 
     def loss(weights: Array) -> tuple[float, Array]:
-        logs = log_softmax(np.einsum("e,nec->nc", weights, scores), axis=1)
-        return -(targets * logs).sum() / count, np.einsum("nc,nec->e", np.exp(logs) - targets, scores) / count
+        logs = log_softmax(weights @ scores, axis=1)
+        gradient = np.einsum("nc,nec->e", np.exp(logs) - targets, scores) + 2 * penalty * weights
+        return (penalty * weights @ weights - (targets * logs).sum()) / count, gradient / count
 
-    weights: Array = minimize(loss, np.ones(experts), jac=True, bounds=[(1e-3, 1e3)] * experts).x / scale
+    start = np.full(members, 1 / members)
+    weights: Array = minimize(loss, start, jac=True, bounds=[(1e-3, 1e3)] * members).x / scale
     return weights

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from texcore.arrays import Arrays, Floats
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
 from texcore.kernels.threads import spread, thread_count
 from texcore.labelling.potts import POTTS_MARGIN, potts_labels
 from texcore.labelling.smoothing import gaussian_labels, gaussian_reach
@@ -93,7 +94,7 @@ class Ftcm:
         costs = self.describe(region)
         return Evidence(-costs[None], costs)
 
-    def describe(self, region: Region) -> Floats:
+    def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
         """The mean cost of the region's blocks under each frame."""
         side = self._params.block
         blocks = sample_blocks(region, side, BLOCKS_A_REGION)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from texcore.arrays import Array, Arrays, Floats
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
 from texcore.images.intensities import check_query
 from texcore.kernels.compiling import kernel
 from texcore.kernels.threads import spread
@@ -21,8 +22,11 @@ LEAST_DISTANCE = 1e-6
 
 
 def plain_region(image: ArrayLike, mask: ArrayLike | None) -> Region:
-    """The arguments of a feature function, refused if their scale would read as a flat or clipped picture."""
-    region = Region.of(image, mask)
+    return checked_region(Region.of(image, mask))
+
+
+def checked_region(region: Region) -> Region:
+    """The input of a feature function, refused if its scale would read as a flat or clipped picture."""
     if 2 * region.area <= region.mask.size:
         region = region.trimmed()
     if region.pixels.dtype.kind == "f":
@@ -68,7 +72,7 @@ class NearestReference[P: Params]:
     def distances(self, query: Floats, references: Floats) -> Floats:
         return squared_distances(query, references, self.arrays["weights"])
 
-    def describe(self, region: Region) -> Floats:
+    def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
         _check_area(region)
         return _completed(self.measure(region, self.params), self.arrays["means"])
 
@@ -81,7 +85,7 @@ class NearestReference[P: Params]:
         nearest = np.minimum.reduceat(self.distances(query, self.arrays["descriptors"]), self.arrays["class_starts"])
         # Distances grow by orders of magnitude from smooth textures to rough ones. Their ratios calibrate well.
         scores = -np.log(np.maximum(nearest, np.float32(LEAST_DISTANCE)))
-        return Evidence(scores[None], query, float(scores.max()))
+        return Evidence(scores[None], query, scores.max(keepdims=True)[None])
 
     @classmethod
     def method(cls, name: str, summary: str, params: type[P], metric: str) -> Method[P]:

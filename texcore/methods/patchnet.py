@@ -1,44 +1,42 @@
-"""`patchnet`: a small network learned from the references alone."""
+"""`patchnet`: small networks learned from the references alone."""
 
-from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
-from texcore.arrays import Arrays, nest, under
-from texcore.heads.pixels.answering import SegmentParams, load_segmenter
+from texcore.heads.anomalies.fitting import fit_anomalies
 from texcore.heads.pixels.fitting import fit_segmenter
-from texcore.heads.regions.answering import Recogniser
-from texcore.heads.regions.fitting import fit_recogniser
+from texcore.heads.pixels.inference import SegmentParams, load_segmenter
+from texcore.heads.regions.fitting import fit_regions
+from texcore.heads.regions.inference import RegionModel
 from texcore.params import Params
-from texcore.protocol import Head, Method, TrainingSet
-from texcore.stages import Progress
+from texcore.protocol import Head, Method
 
 
 class PatchnetParams(Params):
     rotation_invariant: bool = False
-    """Recognise a texture at any angle. Leave it off when direction helps to tell classes apart."""
+    """Ignore direction altogether. Turned textures are recognised either way, but direction then parts no classes."""
+    sound_classes: tuple[str, ...] | None = None
+    """The classes that anomaly detection takes as sound. By default `good` if there is such a class, or else all."""
 
 
-def fit_part(data: TrainingSet[PatchnetParams], part: int, progress: Progress, *, pretrained: bool) -> Arrays:
-    return fit_recogniser(data, progress, pretrained=pretrained)
+def heads(*, pretrained: bool) -> dict[str, Head[Any]]:
+    return {
+        "pixels": Head(partial(fit_segmenter, pretrained=pretrained), min_classes=2),
+        "anomalies": Head(partial(fit_anomalies, pretrained=pretrained)),
+    }
 
 
-def _join(data: TrainingSet[PatchnetParams], parts: Sequence[Arrays], progress: Progress) -> Arrays:
-    return {name: array for part in parts for name, array in part.items()}
-
-
-METHOD = Method(
+METHOD: Method[Any] = Method(
     name="patchnet",
-    summary="A small network learned from your references alone. It is the quickest to query, and needs no download.",
+    summary="Small networks learned from your references alone. It is the quickest to query, and needs no download.",
     params=PatchnetParams,
     metric="cosine",
-    fit=_join,
-    load=lambda arrays, params: Recogniser(arrays, turning=params.rotation_invariant),
-    parts=lambda class_count, params: 1,
-    fit_part=partial(fit_part, pretrained=False),
+    fit=lambda data, parts, progress: fit_regions(data, (), progress),
+    load=lambda arrays, params: RegionModel(arrays, rotation_invariant=params.rotation_invariant),
     segment_params=SegmentParams,
-    load_segmenter=lambda arrays, params: load_segmenter(under("pixels", arrays)),
-    heads={"pixels": Head(lambda data, progress: nest("pixels", fit_segmenter(data, progress)), min_classes=2)},
+    load_segmenter=lambda arrays, params: load_segmenter(arrays),
+    heads=heads(pretrained=False),
     colour=True,
     learns_unlabelled=True,
-    runs_trials=True,
+    self_validating=True,
 )

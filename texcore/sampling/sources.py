@@ -2,6 +2,8 @@
 
 import functools
 import math
+import statistics
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,23 +11,30 @@ from typing import Any, Self
 import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
+from texcore.features.resampling import halve, rescale
 from texcore.kernels.threads import spread
+from texcore.nn.augmentation import rephotograph, rotations, viewpoints
 from texcore.protocol import TrainingSet
 from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.sampling.holdout import hold_out
 from texcore.sampling.random_regions import random_shape
-from texcore.sampling.warping import turns, upright, warp
+from texcore.sampling.warping import AS_LIT, upright, warp
 from texcore.stages import Progress
 
-MOST_VALUES = 180_000_000
-MOST_LABELLED = 4000
-MOST_UNLABELLED = 2048
+MAX_VALUES = 180_000_000
+MAX_LABELLED = 4000
+MAX_UNLABELLED = 2048
 UNLABELLED = -1
 WINDOW = 256
-UNLABELLED_WINDOW = 160
+MAX_WINDOWS = 1200
+UNLABELLED_WINDOW = 128
 """A large picture with no label may show several textures, so each window of it stands alone."""
 SHAPES = 48
+MAX_STEP = 1.45
+"""A view whose pixels lie further apart than this is read from the picture at half its size."""
+MAX_REDUCTION, MAX_ENLARGEMENT = 16, 3
+MIN_REDUCED_AREA = 256
 LIGHT = 0.06
 """The typical change of gain, contrast and offset. Most regions change less, and a few much more."""
 TURNED_LIGHT = 0.14
@@ -42,12 +51,15 @@ class Sources:
     labels: Array
     """A class's index, or `UNLABELLED`."""
     held: Mask
-    """Kept out of the trial fit."""
+    """Held out for validation."""
     channels: int
     turning: bool
+    pixel_size: float | None = None
+    """In metres: the size that the sources which state one were brought to."""
 
     @classmethod
-    def gather(cls, data: TrainingSet[Any], progress: Progress) -> Self:
+    def gather(cls, data: TrainingSet[Any], progress: Progress, *, to_scale: bool = False) -> Self:
+        """With `to_scale`, references that state a pixel size are resampled to the median one."""
         rng = np.random.default_rng([data.seed, 0])
 
         def some(group: Sequence[Reference], most: int) -> list[Reference]:
@@ -56,37 +68,40 @@ class Sources:
         chosen = [
             (reference, label, held)
             for label, group in enumerate(data.by_class)
-            for held, share in enumerate(hold_out(some(group, MOST_LABELLED // len(data.classes)), most_fitted=None))
+            for held, share in enumerate(hold_out(some(group, MAX_LABELLED // len(data.classes)), most_fitted=None))
             for reference in share
         ]
-        unlabelled = some([reference for reference in data.references if reference.label is None], MOST_UNLABELLED)
+        unlabelled = some([reference for reference in data.references if reference.label is None], MAX_UNLABELLED)
         chosen += [(reference, UNLABELLED, False) for reference in unlabelled]
-        quota = _fair_share([r.shape[0] * r.shape[1] for r, *_ in chosen], MOST_VALUES // data.intensities.channels)
+        quota = _fair_share([r.shape[0] * r.shape[1] for r, *_ in chosen], MAX_VALUES // data.intensities.channels)
 
-        def load(number: int) -> list[Floats]:
+        def load(number: int) -> list[tuple[Floats, int, float | None]]:
             progress(number / len(chosen))
             reference, label, _ = chosen[number]
-            region, rng = reference.load(), np.random.default_rng([data.seed, 1, number])
+            region, rng = reference.load(), np.random.default_rng([data.seed, 1, zlib.crc32(reference.id.encode())])
             if not region.area:
                 return []
             if label == UNLABELLED:
-                parts = _windows(region.trimmed(), UNLABELLED_WINDOW, quota, MOST_UNLABELLED // len(unlabelled), rng)
+                most = max(1, MAX_WINDOWS // len(unlabelled))
+                parts = _varied(_windows(region.trimmed(), UNLABELLED_WINDOW, 8 * quota, 8 * most, rng), most, quota)
             else:
                 parts = [region.trimmed()] if region.mask.size <= quota else _windows(region, WINDOW, quota, quota, rng)
-            return [part.planes(np.nan) for part in parts]
+            return [(part.planes(np.nan), part.area, part.pixel_size) for part in parts]
 
         loaded = spread(load, range(len(chosen)))
-        planes = [part for parts in loaded for part in parts]
+        found = [part for parts in loaded for part in parts]
+        stated = [size for *_, size in found if size and to_scale]
+        pixel_size = statistics.median_low(stated) if stated else None
+        planes = [rescale(part, scale_factor(area, size, pixel_size)) for part, area, size in found]
         labels, held = np.repeat([entry[1:] for entry in chosen], [len(parts) for parts in loaded], axis=0).T
-        starts = np.cumsum([0, *(part.size for part in planes[:-1])])
         return cls(
-            np.concatenate([part.ravel() for part in planes]),
-            np.array([(start, *part.shape[1:]) for start, part in zip(starts, planes, strict=True)]),
+            *_packed(planes),
             np.array([np.count_nonzero(~np.isnan(part[0])) for part in planes]),
             labels,
             held.astype(bool) & np.isin(labels, labels[held == 0]),
             data.intensities.channels,
             data.params.rotation_invariant,
+            pixel_size,
         )
 
     @property
@@ -106,19 +121,52 @@ class Sources:
     def cut(self, chosen: Array, radius: int, rng: np.random.Generator) -> Floats:
         """One random region from each of the `chosen` sources. None is empty."""
         count, frames = len(chosen), self.frames[chosen]
-        matrices = turns(rng.uniform(0, 2 * np.pi, count) if self.turning else np.zeros(count))
+        matrices = rotations(rng.uniform(0, 2 * np.pi, count) if self.turning else np.zeros(count))
         strength = (TURNED_LIGHT if self.turning else LIGHT) * rng.exponential(size=count).clip(0, 3)
         gain, curve, offset = rng.normal(0, strength, (3, count))
         light = np.stack([0.2 * offset, np.exp(gain) * (1 + 2 * curve), -2 * np.exp(gain) * curve], axis=1)
         shapes = _shapes(radius)[rng.integers(SHAPES, size=count)]
         centres = self._centres(frames, radius, rng)
-        cuts = warp(self.pixels, frames, self.channels, shapes, centres, matrices, light.astype(np.float32))
+        crops = warp(self.pixels, frames, self.channels, shapes, centres, matrices, light.astype(np.float32))
         if self.channels > 1:
-            cuts *= np.exp(rng.normal(0, 0.15 * strength, (self.channels, count))).T[..., None, None].astype(np.float32)
-        cuts.clip(0, 1, out=cuts)
-        return upright(cuts) if self.turning else cuts
+            crops *= (
+                np.exp(rng.normal(0, 0.15 * strength, (self.channels, count))).T[..., None, None].astype(np.float32)
+            )
+        crops.clip(0, 1, out=crops)
+        return upright(crops) if self.turning else crops
 
-    def _centres(self, frames: Array, radius: int, rng: np.random.Generator) -> Array:
+    def recapture(self, chosen: Array, radius: int, rng: np.random.Generator) -> Floats:
+        """As `cut`, but each region is seen as in another photograph."""
+        count, frames = len(chosen), self.frames[chosen]
+        matrices = viewpoints(count, rng)
+        steps = np.sqrt(np.linalg.det(matrices))
+        centres = self._centres(frames, np.rint(radius * steps).astype(int)[:, None], rng)
+        shapes = _shapes(radius)[rng.integers(SHAPES, size=count)]
+        crops = np.empty((count, self.channels, *shapes.shape[1:]), np.float32)
+        for factor, (pixels, all_frames) in ((1, (self.pixels, self.frames)), (2, self._halved)):
+            some = np.flatnonzero((steps > MAX_STEP) == (factor == 2))
+            if not len(some):
+                continue
+            place = centres[some] // factor, matrices[some] / factor
+            lit = AS_LIT.repeat(len(some), axis=0)
+            crops[some] = warp(pixels, all_frames[chosen[some]], self.channels, shapes[some], *place, lit, reflect=True)
+        rephotograph(crops, rng)
+        return upright(crops) if self.turning else crops
+
+    @functools.cached_property
+    def _halved(self) -> tuple[Floats, Array]:
+        """`pixels` and `frames` at half the size, for views from further away, which would otherwise alias."""
+        return _packed([halve(planes) for planes in self._planes()])
+
+    @functools.cached_property
+    def checksums(self) -> Array:
+        """A 32-bit hash of each source's pixels."""
+        return np.array([zlib.crc32(planes.data) for planes in self._planes()])
+
+    def _planes(self) -> list[Floats]:
+        return [self.pixels[at : at + self.channels * h * w].reshape(-1, h, w) for at, h, w in self.frames]
+
+    def _centres(self, frames: Array, radius: int | Array, rng: np.random.Generator) -> Array:
         """Pixels inside their masks, away from the edges where there is room."""
         margins = np.minimum(radius, (frames[:, 1:] - 1) // 2)
         centres = np.zeros_like(margins)
@@ -133,6 +181,20 @@ class Sources:
             inside = np.flatnonzero(~np.isnan(self.pixels[start : start + height * width]))
             centres[index] = divmod(rng.choice(inside), width)
         return np.asarray(centres)
+
+
+def _packed(planes: list[Floats]) -> tuple[Floats, Array]:
+    starts = np.cumsum([0, *(part.size for part in planes[:-1])])
+    frames = np.array([(start, *part.shape[1:]) for start, part in zip(starts, planes, strict=True)])
+    return np.concatenate([part.ravel() for part in planes]), frames
+
+
+def scale_factor(area: int, pixel_size: float | None, wanted: float | None) -> float:
+    """What brings a region to the wanted pixel size, within limits. It is 1 unless both sizes are known and differ."""
+    if not (pixel_size and wanted) or math.isclose(pixel_size, wanted, rel_tol=0.03):
+        return 1
+    floor = max(1 / MAX_REDUCTION, min(1, math.sqrt(MIN_REDUCED_AREA / area)))
+    return min(max(pixel_size / wanted, floor), MAX_ENLARGEMENT)
 
 
 def draw(shares: Array, count: int, rng: np.random.Generator) -> Array:
@@ -163,6 +225,29 @@ def _windows(region: Region, side: int, pixels: int, most: int, rng: np.random.G
     cells = [region.crop(boxes[index]) for index in rng.permutation(len(boxes))]
     fullest = max(cell.area for cell in cells)
     return [cell.trimmed() for cell in cells if 3 * cell.area >= fullest][: min(most, pixels // side**2)]
+
+
+def _varied(windows: list[Region], most: int, pixels: int) -> list[Region]:
+    """At most `most` of them, with about `pixels` in all, by farthest-point sampling: rare textures are kept too."""
+    most = max(1, min(most, pixels // windows[0].mask.size))
+    if len(windows) <= most:
+        return windows
+    points = np.array([_statistics(window) for window in windows])
+    points /= points.std(axis=0) + 1e-6
+    distances, chosen = np.full(len(points), np.inf), []
+    for _ in range(most):
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.abs(points - points[chosen[-1]]).sum(axis=1))
+        distances[chosen[-1]] = -1
+    return [windows[index] for index in chosen]
+
+
+def _statistics(window: Region) -> Array:
+    """Each channel's mean, and the logarithm of the contrast at three distances."""
+    planes = window.planes(np.nan)
+    grey = planes.mean(axis=0).ravel()
+    contrasts = [np.nansum(np.abs(grey[step:] - grey[:-step])) / window.area for step in (1, 3, 9)]
+    return np.array([*np.nanmean(planes, axis=(1, 2)), *np.log(np.add(contrasts, 1e-3))])
 
 
 @functools.cache

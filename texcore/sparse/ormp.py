@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcore.arrays import Array, Floats
-from texcore.kernels.threads import serialise_blas, spread, thread_count
+from texcore.kernels.threads import serial_blas, spread, thread_count
 from texcore.kernels.vector_code import LANES, aligned_zeros
 from texcore.sparse.pursuit import pursue
 
@@ -29,8 +29,8 @@ class Code(NamedTuple):
 class Frame:
     """Atoms of unit length, given as the rows of (atoms, pixels), laid out for the kernel."""
 
+    @serial_blas
     def __init__(self, atoms: Array) -> None:
-        serialise_blas()
         exact = atoms.astype(float)
         self._size, self._tables = atoms.shape[1], [_padded(table) for table in (atoms, atoms.T, exact @ exact.T)]
 

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from texcore.arrays import Array
+from texcore.nn.augmentation import rotations
 from texcore.sampling.random_regions import random_shape
-from texcore.sampling.warping import turns
 
 CELLS = (5, 18)
 ISLANDS = 1.0
@@ -29,7 +29,7 @@ def layout(side: int, number: int) -> tuple[Array, int]:
         sites = rng.uniform(0, side, (count, 2)).astype(np.float32)
         cells = (np.stack([v, u], axis=-1) @ sites.T - (sites * sites).sum(axis=1) / 2).argmax(axis=2)
     if rng.random() < BAND_SHARE:
-        cos, sin = turns(rng.uniform(0, 7, 1))[0, 0].tolist()
+        cos, sin = rotations(rng.uniform(0, 7, 1))[0, 0].tolist()
         across, along = (y - side / 2) * sin + (x - side / 2) * cos, y * cos - x * sin
         middle = rng.uniform(-side / 3, side / 3) + rng.uniform(0, 20) * np.sin(
             along / rng.uniform(25, 60) + rng.uniform(0, 7)

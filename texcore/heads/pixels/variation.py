@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from texcore.arrays import Array, Floats, Mask
 from texcore.kernels.compiling import kernel
-from texcore.sampling.warping import turns
+from texcore.nn.augmentation import rotations
 
 WARPED_SHARE = 0.35
 TURN, SHEAR, ZOOM = 0.06, 0.04, 0.1
@@ -16,14 +16,14 @@ BLURRED_SHARE = 0.12
 
 def distortions(count: int, turning: bool, rng: np.random.Generator) -> Array:
     """Most cells copy their pixels exactly, since resampling changes the finest grain."""
-    matrices = turns(rng.normal(0, TURN, count)) @ (np.eye(2) + rng.normal(0, SHEAR, (count, 2, 2)))
+    matrices = rotations(rng.normal(0, TURN, count)) @ (np.eye(2) + rng.normal(0, SHEAR, (count, 2, 2)))
     matrices *= np.exp(rng.normal(0, ZOOM, (count, 1, 1)))
     matrices[rng.random(count) >= WARPED_SHARE] = np.eye(2)
     if turning:
         angles = np.where(
             rng.random(count) < 0.2, rng.integers(4, size=count) * np.pi / 2, rng.uniform(0, 2 * np.pi, count)
         )
-        matrices = turns(angles) @ matrices
+        matrices = rotations(angles) @ matrices
     return matrices
 
 

@@ -10,7 +10,8 @@ from texcore.arrays import Array, Floats
 from texcore.heads.pixels.hypercolumns import oriented_energy
 from texcore.heads.pixels.scenes import Scene
 from texcore.heads.pixels.unet import standardised
-from texcore.sampling.warping import AS_LIT, turns, warp
+from texcore.nn.augmentation import rotations
+from texcore.sampling.warping import AS_LIT, warp
 
 WARPED_SHARE = 0.7
 ZOOM, STRETCH = 0.22, 0.06
@@ -45,7 +46,7 @@ def random_view(scene: Scene, pixel: int, side: int, turning: bool, rng: np.rand
     shape, matrix = np.array(scene.labels.shape), np.eye(2)
     if rng.random() < WARPED_SHARE:
         angle = rng.uniform(0, 2 * np.pi, 1) if turning else rng.normal(0, 0.06, 1)
-        matrix = turns(angle)[0] * np.exp(rng.normal(0, ZOOM) + rng.normal(0, STRETCH, 2))
+        matrix = rotations(angle)[0] * np.exp(rng.normal(0, ZOOM) + rng.normal(0, STRETCH, 2))
     offset = matrix @ rng.uniform(-side / 3, side / 3, 2)
     place, margin = np.array(np.unravel_index(pixel, scene.labels.shape)), np.minimum(side, shape) // 2
     centre = np.rint((place + offset).clip(margin, shape - margin))

@@ -1,1 +1,1 @@
-"""Classes and a descriptor for a region. `fitting` trains it, and `answering` uses it."""
+"""Classifying and describing regions, for `patchnet` and the default method."""

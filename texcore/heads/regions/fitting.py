@@ -1,156 +1,177 @@
-"""Training `patchnet` and the default method, which differ only in whether the pretrained backbone joins in.
+"""Training `patchnet` and the default method, which differ only in whether pretrained backbones join in.
 
-The patch network trains in two rounds. The first leaves some references out, and its answers on those are the trials
-that calibration needs. The second goes on from there with everything. The backbone's features serve both.
+The patch networks train in two rounds. The first leaves some references out, and the scores on those are the
+validation scores that calibration needs. The second goes on from there with everything.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from texcore.arrays import Array, Arrays, Floats, nest
+from texcore.arrays import Array, Arrays, Floats, json_array, nest, nest_numbered
 from texcore.features.backbones import backbone_arrays, load_backbone
-from texcore.heads.regions.answering import judge
-from texcore.heads.regions.descriptor import Atlas, clusters
-from texcore.heads.regions.heads import Head
-from texcore.heads.regions.network import Network, Task, train_network
+from texcore.features.patch_network import PatchNetwork
+from texcore.heads.embedding import Embedding, Prototypes, clusters
+from texcore.heads.regions.domains import DOMAINS
+from texcore.heads.regions.ensemble import NETWORK_FEATURES, Ensemble, predict
+from texcore.heads.regions.inference import backbone_features
+from texcore.heads.regions.network_training import Task, random_network, train_network
 from texcore.heads.regions.samples import Samples
-from texcore.heads.regions.sizes import SIZES, Size
+from texcore.heads.regions.sizes import SIZES
 from texcore.kernels.threads import spread
 from texcore.protocol import TrainingSet
 from texcore.sampling.sources import UNLABELLED, Sources
 from texcore.stages import Progress, portion
 
 FULL_EFFORT_AREA = 2_000_000
-STEPS_A_ROOT_OUTPUT = 580
-MOST_STEPS = 12_000
+FULL_EFFORT_OUTPUTS = 40
+"""Fewer pixels, or fewer classes and clusters, get fewer crops and steps."""
+STEPS_PER_ROOT_OUTPUT = 580
+MAX_STEPS = 8000
 FIRST_ROUND_SHARE = 0.55
-FIRST_RATE = 0.012
-SECOND_RATE = 0.006
-MOST_GROUPS = 192
+LEARNING_RATES = (0.012, 0.006)
+MAX_CLUSTERS = 192
 TRAINING_POINTS = 160
-NETWORK_EMPHASIS = 2.0
-"""The weight in the descriptor of a patch network's feature, beside one of the backbone's many."""
-TRIAL_HANDICAP = 1.12
-"""Trials understate the final model, which has a third more data and a second round. Its weights grow by this."""
-
-Blocks = list[list[Floats]]
-"""For each size, each network's features of the training regions. The patch network's come first."""
+NETWORK_WEIGHT = 2.0
+"""The weight in the embedding of a patch network's feature, beside one of a backbone's many."""
 
 
-def fit_recogniser(data: TrainingSet[Any], progress: Progress, *, pretrained: bool) -> Arrays:
-    weights = backbone_arrays("dinov2", data.weights) if pretrained else {}
-    sources = Sources.gather(data, portion(progress, 0, 0.04))
+def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Progress) -> Arrays:
+    weights = {name: array for backbone in backbones for name, array in backbone_arrays(backbone, data.weights).items()}
+    running = [load_backbone(name, weights) for name in backbones]
+    sources = Sources.gather(data, portion(progress, 0, 0.03), to_scale=True)
     rng, effort = np.random.default_rng([data.seed, 2]), min(1.0, sources.areas.sum() / FULL_EFFORT_AREA)
-    samples = Samples.plan(sources, effort, rng)
 
-    # Sources that no label tells apart are grouped: at first each stands alone, and then they are clustered.
+    # Sources that no label tells apart get pseudo-labels: at first each its own, and then its cluster's.
     class_count = len(data.classes)
     loose = np.flatnonzero((sources.labels == UNLABELLED) | (class_count < 2))
-    alone = rng.permutation(loose)[:MOST_GROUPS]
-    steps = min(MOST_STEPS, 150 + effort**0.8 * STEPS_A_ROOT_OUTPUT * np.sqrt(class_count + len(alone)))
+    alone = rng.permutation(loose)[:MAX_CLUSTERS]
+    outputs = class_count + len(alone)
+    samples = Samples.plan(sources, effort * min(1, outputs / FULL_EFFORT_OUTPUTS) ** 0.5, data.seed)
+    steps = min(MAX_STEPS, 150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5)
+
     targets, shares = _targets(sources, loose, alone, class_count + np.arange(len(alone)))
-    task = Task(targets, shares * ~sources.held, class_count, int(FIRST_ROUND_SHARE * steps), FIRST_RATE)
-    first_round = partial(train_network, Network.random(sources, rng), sources, task, rng)
-    trial, described = _beside_backbone(first_round, weights, samples, portion(progress, 0.04, 0.62))
-    before = _with_network(trial, described, samples, portion(progress, 0.62, 0.66))
+    task = Task(targets, shares * ~sources.held, class_count, int(FIRST_ROUND_SHARE * steps), LEARNING_RATES[0])
+    first = _train([random_network(d, sources, rng) for d in DOMAINS], sources, task, rng, portion(progress, 0.03, 0.2))
 
-    groups = np.arange(len(loose))
-    if len(loose) > MOST_GROUPS:
-        groups = clusters(_atlas(before, samples).places[loose], MOST_GROUPS, rng)
-    targets, shares = _targets(sources, loose, loose, class_count + groups)
-    task = Task(targets, shares, class_count, int((1 - FIRST_ROUND_SHARE) * steps), SECOND_RATE)
-    final = train_network(trial, sources, task, rng, portion(progress, 0.66, 0.85))
-    after = _with_network(final, described, samples, portion(progress, 0.85, 0.89))
+    def measure(crop: Floats, size: int) -> Floats:
+        own, other = (network.features(crop, TRAINING_POINTS)[0] for network in first)
+        area = np.array([np.count_nonzero(~np.isnan(crop[0, 0]))], np.float32)
+        return np.concatenate([area, own, backbone_features(running, crop[0], size, data.cache), other])
 
-    arrays = nest("network", final.arrays()) | weights
-    arrays |= _projections(_atlas(after, samples), len(after), portion(progress, 0.89, 0.93))
-    return arrays | (_heads(trial, before, after, samples, portion(progress, 0.93, 1)) if class_count else {})
+    measured = samples.measure(measure, portion(progress, 0.2, 0.68))
+    areas, features = measured[:, 0], measured[:, 1:]
+    validation = _validate(first, features, areas, samples, portion(progress, 0.68, 0.72)) if class_count else {}
+
+    pseudo_labels = np.arange(len(loose))
+    if len(loose) > MAX_CLUSTERS:
+        prototypes = _prototypes(features - _centres(features, samples)[samples.sizes], samples)
+        pseudo_labels = clusters(prototypes.vectors[loose], MAX_CLUSTERS, rng)
+    targets, shares = _targets(sources, loose, loose, class_count + pseudo_labels)
+    task = Task(targets, shares, class_count, int((1 - FIRST_ROUND_SHARE) * steps), LEARNING_RATES[1])
+    final = _train(first, sources, task, rng, portion(progress, 0.72, 0.86))
+    features[:, :NETWORK_FEATURES], features[:, -NETWORK_FEATURES:] = samples.measure(
+        lambda crop, size: np.vstack([network.features(crop, TRAINING_POINTS) for network in final]),
+        portion(progress, 0.86, 0.92),
+    ).swapaxes(0, 1)
+
+    arrays = nest_numbered("networks", [network.arrays() for network in final])
+    arrays |= {"backbones": json_array(backbones), "pixel_size": json_array(sources.pixel_size)}
+    arrays |= _heads(features, samples, portion(progress, 0.92, 1))
+    return nest("regions", arrays) | weights | nest("validation", validation)
 
 
-def _targets(sources: Sources, loose: Array, grouped: Array, groups: Array) -> tuple[Array, Array]:
-    """Each source's output and share. The `grouped` sources stand for all the `loose` ones."""
+def _targets(sources: Sources, loose: Array, chosen: Array, pseudo_labels: Array) -> tuple[Array, Array]:
+    """Each source's output and share. The `chosen` sources stand for all the `loose` ones."""
     targets, shares = sources.labels.clip(0), sources.shares.copy()
     shares[loose] = 0
-    shares[grouped] = sources.shares[loose].sum() / max(1, len(grouped))
-    targets[grouped] = groups
+    shares[chosen] = sources.shares[loose].sum() / max(1, len(chosen))
+    targets[chosen] = pseudo_labels
     return targets, shares
 
 
-def _beside_backbone(
-    train: Callable[[Progress], Network], weights: Arrays, samples: Samples, progress: Progress
-) -> tuple[Network, Blocks]:
-    """Train on one core while the others run the backbone, if there is one."""
-    if not weights:
-        return train(progress), [[] for _ in samples.origins]
-    backbone, shares = load_backbone("dinov2", weights), [0.0, 0.0]
+def _train(
+    networks: Sequence[PatchNetwork], sources: Sources, task: Task, rng: np.random.Generator, progress: Progress
+) -> list[PatchNetwork]:
+    """Each domain's network, side by side."""
+    generators, shares = rng.spawn(len(DOMAINS)), np.zeros(len(DOMAINS))
 
-    def advance(job: int, share: float) -> None:
-        shares[job] = max(shares[job], share)
-        progress(0.3 * shares[0] + 0.7 * shares[1])
+    def train(index: int) -> PatchNetwork:
+        def advance(share: float) -> None:
+            shares[index] = share
+            progress(shares.mean())
 
-    def describe(number: int) -> Floats:
-        advance(1, number / len(samples.batches))
-        return samples.measure(
-            lambda cuts, size: np.array([backbone.pooled(cut, size.zoom) for cut in cuts]), samples.batches[number]
-        )
+        return train_network(networks[index], DOMAINS[index], sources, task, generators[index], advance)
 
-    jobs: list[Callable[[], Any]] = [partial(train, partial(advance, 0))]
-    jobs += [partial(describe, number) for number in range(len(samples.batches))]
-    network, *described = spread(lambda job: job(), jobs)
-    return network, [[rows] for rows in samples.by_size(described)]
+    return spread(train, range(len(DOMAINS)))
 
 
-def _with_network(network: Network, others: Blocks, samples: Samples, progress: Progress) -> Blocks:
-    own = samples.measure_all(lambda cuts, size: network.features(cuts, TRAINING_POINTS), progress)
-    return [[rows, *blocks] for rows, blocks in zip(own, others, strict=True)]
+def _groups(samples: Samples) -> Array:
+    """Each size's group."""
+    return np.array([size.group for size in SIZES[: samples.sizes.max() + 1]])
 
 
-def _atlas(features: Blocks, samples: Samples) -> Atlas:
-    joined = [np.hstack(blocks) for blocks in features]
-    emphasis = np.ones(joined[0].shape[1], np.float32)
-    emphasis[: features[0][0].shape[1]] = NETWORK_EMPHASIS
-    return Atlas(joined, emphasis, samples.origins, samples.sources.labels)
+def _centres(features: Floats, samples: Samples) -> Floats:
+    return np.array([features[samples.sizes == size].mean(axis=0) for size in range(samples.sizes.max() + 1)])
 
 
-def _projections(atlas: Atlas, sizes: int, progress: Progress) -> Arrays:
-    def fit(size: int) -> Arrays:
-        progress(size / sizes)
-        return nest(f"projections/{size}", asdict(atlas.projection(size)))
+def _ensembles(centred: Floats, samples: Samples, usable: Array, progress: Progress) -> list[list[Ensemble]]:
+    """For each group of sizes, one per domain. Other photographs include aligned ones, so their heads see both."""
+    groups, labels = _groups(samples), samples.labels
+    pairs = list(product(range(groups.max() + 1), range(len(DOMAINS))))
 
-    return {name: array for arrays in spread(fit, range(sizes)) for name, array in arrays.items()}
+    def fit(number: int) -> Ensemble:
+        progress(number / len(pairs))
+        group, domain = pairs[number]
+        rows = usable & (labels != UNLABELLED) & (groups[samples.sizes] == group) & (samples.domains <= domain)
+        return Ensemble.fit(domain, centred[rows], labels[rows], samples.sources.class_count)
+
+    fitted = spread(fit, range(len(pairs)))
+    return [fitted[start : start + len(DOMAINS)] for start in range(0, len(pairs), len(DOMAINS))]
 
 
-def _heads(trial: Network, before: Blocks, after: Blocks, samples: Samples, progress: Progress) -> Arrays:
-    """The final heads, and the trials of heads that saw nothing held out."""
-    sources, class_count = samples.sources, samples.sources.class_count
+def _validate(
+    networks: Sequence[PatchNetwork], features: Floats, areas: Array, samples: Samples, progress: Progress
+) -> Arrays:
+    """What `Calibration.fit` takes, from heads that saw nothing held out."""
+    if not samples.held.any():
+        return {}
+    centres, groups = _centres(features, samples)[samples.sizes], _groups(samples)[samples.sizes]
+    parts = []
+    for group, ensembles in enumerate(_ensembles(features - centres, samples, ~samples.held, progress)):
+        rows = samples.held & (groups == group)
+        scores, in_distribution = predict(networks, ensembles, features[rows], centres[rows])
+        radii = np.array([size.radius for size in SIZES])[samples.sizes[rows]]
+        parts.append((scores, in_distribution, samples.labels[rows], samples.domains[rows], areas[rows], radii))
+    names = ("scores", "in_distribution", "class", "domain", "area", "radius")
+    return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
-    def area(cuts: Floats, size: Size) -> Array:
-        return np.asarray(np.count_nonzero(~np.isnan(cuts[:, 0]), axis=(1, 2)))
 
-    areas = samples.measure_all(area, portion(progress, 0, 0.1))
+def _prototypes(centred: Floats, samples: Samples) -> Prototypes:
+    """From the largest crops: the smallest say little about their source."""
+    weights = np.ones(centred.shape[1], np.float32)
+    weights[:NETWORK_FEATURES] = weights[-NETWORK_FEATURES:] = NETWORK_WEIGHT
+    rows = samples.sizes >= min(samples.sizes.max(), 2)
+    return Prototypes.fit(centred[rows], weights, samples.origins[rows], samples.domains[rows], samples.sources.labels)
 
-    def fit(size: int) -> tuple[list[Head], Arrays]:
-        progress(0.1 + 0.9 * size / len(areas))
-        known = sources.labels[samples.origins[size]] != UNLABELLED
-        labels, held = sources.labels[samples.origins[size][known]], sources.held[samples.origins[size][known]]
-        blocks, everything = [rows[known] for rows in before[size]], np.ones_like(held)
-        own = Head.fit(blocks[0], labels, class_count, [~held])
-        own += Head.fit(after[size][0][known], labels, class_count, [everything])
-        tried, final = zip(
-            own, *(Head.fit(rows, labels, class_count, [~held, everything]) for rows in blocks[1:]), strict=True
-        )
-        scores, familiarity = judge(trial, tried, [rows[held] for rows in blocks])
-        scores /= TRIAL_HANDICAP
-        trials = {"scores": scores, "familiarity": familiarity, "class": labels[held], "area": areas[size][known][held]}
-        return list(final), trials | {"radius": np.full(len(scores), SIZES[size].radius)}
 
-    fitted = spread(fit, range(len(areas)))
-    arrays = {f"trials/{name}": np.concatenate([trials[name] for _, trials in fitted]) for name in fitted[0][1]}
-    for size, (heads, _) in enumerate(fitted):
-        for number, head in enumerate(heads):
-            arrays |= nest(f"heads/{size}/{number}", asdict(head))
+def _heads(features: Floats, samples: Samples, progress: Progress) -> Arrays:
+    centres, groups = _centres(features, samples), _groups(samples)
+    centred = features - centres[samples.sizes]
+    prototypes = _prototypes(centred, samples)
+
+    def embedding(group: int) -> Arrays:
+        progress(0.3)
+        rows = groups[samples.sizes] == group
+        return asdict(Embedding.fit(centred[rows], samples.origins[rows], prototypes))
+
+    arrays = {"centres": centres, "groups": groups}
+    arrays |= nest_numbered("embeddings", spread(embedding, range(groups.max() + 1)))
+    if samples.sources.class_count:
+        everything = np.ones(len(centred), bool)
+        for group, ensembles in enumerate(_ensembles(centred, samples, everything, portion(progress, 0.5, 1))):
+            arrays |= nest_numbered(f"ensembles/{group}", [ensemble.arrays() for ensemble in ensembles])
     return arrays

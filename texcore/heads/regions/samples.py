@@ -1,85 +1,90 @@
-"""Random training regions of each size. They are cut again whenever they are needed, the same each time."""
+"""The random crops that the heads learn from.
+
+A crop depends only on its source's pixels and its number there. So when the database changes, most crops stay the
+same, and their features come from the cache.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from itertools import batched
+from typing import Self
 
 import numpy as np
 
 from texcore.arrays import Array, Floats
-from texcore.heads.regions.sizes import SIZES, Size, size_of
+from texcore.heads.regions.domains import DOMAINS
+from texcore.heads.regions.sizes import SIZES, size_of
 from texcore.kernels.threads import spread
-from texcore.sampling.sources import UNLABELLED, Sources, draw
+from texcore.sampling.sources import UNLABELLED, Sources
 from texcore.stages import Progress
 
-REGIONS_A_BATCH = 16
-LEAST_A_CLASS = 6
-MOST_COVERED = 1600
-"""Up to this many labelled sources, every size has at least as many regions as there are sources."""
-LEAST_A_SIZE = 64
-"""Labelled regions: a quarter of them are enough trials to calibrate on."""
+MIN_PER_CLASS = 6
+MAX_COVERED = 1600
+"""Up to this many labelled sources, every size has at least as many crops as there are sources."""
+MIN_PER_SIZE = 64
+"""Labelled crops: a quarter of them are enough to calibrate on."""
 RADIUS_FACTORS = (1.0, 0.87, 1.15, 1.3, 0.76)
-
-
-class Batch(NamedTuple):
-    size: int
-    radius: int
-    chosen: Array
-    seed: int
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
+    """Each array has an entry per crop. They are in random order."""
+
     sources: Sources
-    batches: list[Batch]
+    seed: int
+    domains: Array
+    sizes: Array
+    origins: Array
+    """The crop's source."""
+    numbers: Array
 
     @classmethod
-    def plan(cls, sources: Sources, effort: float, rng: np.random.Generator) -> Self:
+    def plan(cls, sources: Sources, effort: float, seed: int) -> Self:
         unlabelled = int(np.count_nonzero(sources.labels == UNLABELLED))
-        labelled = max(LEAST_A_CLASS * sources.class_count, min(len(sources.labels) - unlabelled, MOST_COVERED))
-        floor = LEAST_A_SIZE * (2 if labelled and unlabelled else 1)
-        batches = []
-        for index, size in enumerate(_fillable_sizes(sources)):
-            least = max(floor, labelled + math.ceil(size.samples_a_source * unlabelled))
-            chosen = draw(sources.shares, max(round(effort * size.samples), least), rng)
-            for number, part in enumerate(np.array_split(chosen, math.ceil(len(chosen) / REGIONS_A_BATCH))):
-                radius = round(size.radius * RADIUS_FACTORS[number % len(RADIUS_FACTORS)])
-                batches.append(Batch(index, radius, part, int(rng.integers(1 << 62))))
-        return cls(sources, batches)
+        labelled = max(MIN_PER_CLASS * sources.class_count, min(len(sources.labels) - unlabelled, MAX_COVERED))
+        floor = MIN_PER_SIZE * (2 if labelled and unlabelled else 1)
+        rows = []
+        for size in range(_fillable_sizes(sources)):
+            for index, domain in enumerate(DOMAINS):
+                least = max(floor, labelled + math.ceil(domain.samples_per_source[size] * unlabelled))
+                expected = sources.shares / sources.shares.sum() * max(effort * domain.samples[size], least)
+                rounding = (sources.checksums / 2**32 + 0.618 * (size + index * len(SIZES))) % 1
+                counts = (expected + rounding).astype(int)
+                rows += [(index, size, origin, n) for origin, count in enumerate(counts) for n in range(count)]
+        return cls(sources, seed, *np.random.default_rng(seed).permutation(rows).T)
 
-    @cached_property
-    def origins(self) -> list[Array]:
-        """For each size, the source of each region."""
-        return self.by_size([batch.chosen for batch in self.batches])
+    @property
+    def labels(self) -> Array:
+        return np.asarray(self.sources.labels[self.origins])
 
-    def measure(self, describe: Callable[[Floats, Size], Array], batch: Batch) -> Array:
-        cuts = self.sources.cut(batch.chosen, batch.radius, np.random.default_rng(batch.seed))
-        return describe(cuts, SIZES[batch.size])
+    @property
+    def held(self) -> Array:
+        return np.asarray(self.sources.held[self.origins])
 
-    def measure_all(self, describe: Callable[[Floats, Size], Array], progress: Progress) -> list[Array]:
-        """For each size, a row for each region."""
+    def crop(self, row: int) -> Floats:
+        """(1, channels, height, width)"""
+        domain, size, origin, number = self.domains[row], self.sizes[row], self.origins[row], self.numbers[row]
+        rng = np.random.default_rng([self.seed, self.sources.checksums[origin], domain, size, number])
+        radius = round(SIZES[size].radius * RADIUS_FACTORS[rng.integers(len(RADIUS_FACTORS))])
+        return DOMAINS[domain].crops(self.sources, origin[None], radius, rng)
 
-        def measure(number: int) -> Array:
-            progress(number / len(self.batches))
-            return self.measure(describe, self.batches[number])
+    def measure(self, describe: Callable[[Floats, int], Floats], progress: Progress) -> Floats:
+        """A row for each crop, from the crop and its size."""
 
-        return self.by_size(spread(measure, range(len(self.batches))))
+        def measure(rows: tuple[int, ...]) -> list[Floats]:
+            progress(rows[0] / len(self.sizes))
+            return [describe(self.crop(row), self.sizes[row]) for row in rows]
 
-    def by_size(self, values: list[Array]) -> list[Array]:
-        """Join one array for each batch into one for each size."""
-        return [
-            np.concatenate([value for batch, value in zip(self.batches, values, strict=True) if batch.size == size])
-            for size in range(self.batches[-1].size + 1)
-        ]
+        batches = spread(measure, batched(range(len(self.sizes)), 16, strict=False))
+        return np.array([row for batch in batches for row in batch])
 
 
-def _fillable_sizes(sources: Sources) -> tuple[Size, ...]:
+def _fillable_sizes(sources: Sources) -> int:
     """Past the size that nearly every class can fill, a head would learn to tell classes by their references' size."""
     labels, areas = sources.labels[~sources.held], sources.areas[~sources.held]
     typical = [np.average(areas[labels == label], weights=areas[labels == label]) for label in np.unique(labels)]
     low, middle = np.quantile(typical, [0.1, 0.5], method="lower")
     # The largest size is costly, and only pays for classes that have several pictures.
-    several = 0 < 4 * sources.class_count <= np.count_nonzero(sources.labels != UNLABELLED)
-    return SIZES[: size_of(min(middle, 4 * low), len(SIZES) if several else len(SIZES) - 1) + 1]
+    several = 0 < 3 * sources.class_count <= np.count_nonzero(sources.labels != UNLABELLED)
+    return size_of(min(middle, 4 * low), len(SIZES) if several else len(SIZES) - 1) + 1

@@ -3,16 +3,19 @@ import pytest
 from scipy import ndimage
 
 from texcore.features import patches
+from texcore.features.resampling import halve, rescale
 from texcore.heads.algebra import unit
-from texcore.heads.regions import network
-from texcore.heads.regions.descriptor import LENGTH, Atlas
-from texcore.heads.regions.heads import Head
-from texcore.heads.regions.sizes import MOST_WINDOWS, SIZES, size_of, windows_of
+from texcore.heads.classes import ClassHead
+from texcore.heads.embedding import LENGTH, Embedding, Prototypes
+from texcore.heads.regions.network_training import cross_entropy
+from texcore.heads.regions.sizes import MAX_WINDOWS, SIZES, size_of, windows_of
 from texcore.kernels.gemm import dense
+from texcore.nn.augmentation import rephotograph, rotations, viewpoints
+from texcore.nn.tape import Tape
 from texcore.region import Region
 from texcore.sampling.random_regions import random_shape
 from texcore.sampling.sources import UNLABELLED, draw
-from texcore.sampling.warping import AS_LIT, turns, upright, warp
+from texcore.sampling.warping import AS_LIT, upright, warp
 
 
 def masked_noise(channels, seed=0):
@@ -26,9 +29,11 @@ def slow_patch_row(planes, y, x):
     if len(planes) == 3:
         red, green, blue = planes
         planes = np.array([(red + green + blue) / 3, red - blue, green - (red + blue) / 2])
+    elif len(planes) > 1:
+        planes = np.array([planes.mean(axis=0), *(planes - planes.mean(axis=0))])
     level, row = np.nan_to_num(planes).astype(float), []
     first = level[:, y, x]
-    for step in (1 << band for band in range(patches.BANDS)):
+    for step in (1 << band for band in range(3)):
         taps = np.zeros(2 * step + 1)
         taps[::step] = 1, 2, 1
         cover = ndimage.convolve(mask * 1.0, np.outer(taps, taps), mode="constant")
@@ -43,13 +48,44 @@ def slow_patch_row(planes, y, x):
     return [*first, *level[:, y, x], *row]
 
 
-@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("channels", [1, 3, 5])
 def test_patch_rows_match_their_definition_at_every_pixel(channels):
     planes = masked_noise(channels)
     pixels = np.argwhere(~np.isnan(planes[0]))
     places = (np.arange(len(pixels)) + 0.5) / len(pixels)
-    rows = patches.patch_rows(np.stack([np.ones_like(planes), planes]), np.stack([places, places]))[1]
+    rows = patches.patch_rows(np.stack([np.ones_like(planes), planes]), np.stack([places, places]), 3, steered=False)[1]
     np.testing.assert_allclose(rows, [slow_patch_row(planes, y, x) for y, x in pixels], atol=2e-4)
+
+
+def test_steered_patches_turn_with_the_picture():
+    planes = masked_noise(3)
+    turned, numbers = np.rot90(planes, axes=(1, 2)), np.cumsum(~np.isnan(planes[0])).reshape(planes[0].shape) - 1
+    places = (np.arange(numbers.max() + 1)[None] + 0.5) / (numbers.max() + 1)
+    before, after = (patches.patch_rows(crop[None], places, 4, steered=True)[0] for crop in (planes, turned))
+    np.testing.assert_allclose(after, before[np.rot90(numbers)[~np.isnan(turned[0])]], atol=2e-3)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 6])
+def test_another_photograph_keeps_the_mask_and_the_pattern(channels):
+    before = np.array([rescale(masked_noise(channels), 4)] * 40)
+    rephotograph(after := before.copy(), np.random.default_rng(0))
+    inside = ~np.isnan(before[0])
+    assert (np.isnan(after) != inside).all()
+    assert 0 <= np.nanmin(after) <= np.nanmax(after) <= 1
+    assert np.std([crop[inside].mean() for crop in after]) > 0.04
+    assert all(np.corrcoef(crop[0][inside[0]], before[0, 0][inside[0]])[0, 1] > 0.7 for crop in after)
+
+
+def test_viewpoints_reach_twice_as_near_and_far_and_every_direction():
+    matrices = viewpoints(2000, np.random.default_rng(0))
+    zooms, angles = np.linalg.svd(matrices)[1][:, 1], np.arctan2(matrices[:, 0, 1], matrices[:, 0, 0])
+    assert zooms.min() < 1 / 2 < 2 < zooms.max()
+    assert np.histogram(angles, 12)[0].min() > 100
+
+
+def test_halving_averages_only_what_is_inside_the_mask():
+    planes = np.float32([[[1, 0, np.nan, np.nan, 0.2], [np.nan, 0.5, np.nan, np.nan, 0.4]]])
+    np.testing.assert_allclose(halve(planes), [[[0.5, np.nan, 0.3]]], atol=1e-6)
 
 
 def slow_sample(plane, y, x):
@@ -69,7 +105,7 @@ def slow_sample(plane, y, x):
 
 @pytest.mark.parametrize("angle", [0.0, 0.6])
 def test_warping_is_bicubic_sampling_of_pixels_inside_the_mask(angle):
-    planes, shape, matrix = masked_noise(3), random_shape(8, np.random.default_rng(1)), turns(np.array([angle]))
+    planes, shape, matrix = masked_noise(3), random_shape(8, np.random.default_rng(1)), rotations(np.array([angle]))
     frames, centre = np.array([[0, *planes.shape[1:]]]), np.array([7, 11])
     cut = warp(planes.ravel(), frames, 3, shape[None].copy(), centre[None], matrix, np.float32([[0.1, 0.8, 0.2]]))[0]
     expected = np.full(cut.shape, np.nan)
@@ -82,7 +118,7 @@ def test_warping_is_bicubic_sampling_of_pixels_inside_the_mask(angle):
 @pytest.mark.parametrize("angle", np.linspace(0, np.pi, 7))
 @pytest.mark.parametrize("crossing", [0, 0.9])
 def test_upright_levels_stripes_and_weaves_and_keeps_their_area(angle, crossing):
-    across, along = np.einsum("ij,jyx->iyx", turns(np.array([angle]))[0], np.indices((48, 48)))
+    across, along = np.einsum("ij,jyx->iyx", rotations(np.array([angle]))[0], np.indices((48, 48)))
     cut = upright(np.float32(np.tanh(3 * np.sin(across / 2)) + crossing * np.tanh(3 * np.sin(along / 2)))[None, None])[
         0, 0
     ]
@@ -94,7 +130,7 @@ def test_upright_levels_stripes_and_weaves_and_keeps_their_area(angle, crossing)
 def test_the_identity_warp_copies_pixels_exactly():
     planes = masked_noise(1)
     frames, whole = np.array([[0, *planes.shape[1:]]]), np.ones(planes.shape, bool)
-    cut = warp(planes.ravel(), frames, 1, whole, frames[:, 1:] // 2, turns(np.zeros(1)), AS_LIT)
+    cut = warp(planes.ravel(), frames, 1, whole, frames[:, 1:] // 2, rotations(np.zeros(1)), AS_LIT)
     np.testing.assert_array_equal(cut[0], planes)
 
 
@@ -109,7 +145,7 @@ def test_a_dense_layer_is_a_plain_product_however_its_input_is_laid_out(count, d
 
 def test_gradients_match_finite_differences_when_classes_and_groups_compete_apart():
     rng = np.random.default_rng(0)
-    layers = [rng.normal(0, 0.2, shape).astype(np.float32) for shape in ((6, 32), (33, 64), (65, 5))]
+    layers = [rng.normal(0, 0.2, shape).astype(np.float32) for shape in ((6, 32), (33, 32), (33, 64), (65, 5))]
     rows, targets = rng.normal(size=(4, 3, 5)).astype(np.float32), np.array([0, 1, 2, 4])
 
     def loss(layers):
@@ -121,7 +157,8 @@ def test_gradients_match_finite_differences_when_classes_and_groups_compete_apar
             -np.log(row[t] / (row[:2] if t < 2 else row[2:]).sum()) for row, t in zip(odds, targets, strict=True)
         )
 
-    for depth, gradient in enumerate(network.gradients(layers, rows, targets, 2)):
+    cross_entropy(tape := Tape({str(depth): layer for depth, layer in enumerate(layers)}), rows, targets, 2)
+    for depth, gradient in enumerate(tape.gradients().values()):
         nudge = rng.normal(0, 1e-6, gradient.shape)
         moved = [layer + nudge if index == depth else layer for index, layer in enumerate(layers)]
         assert loss(moved) - loss(layers) == pytest.approx((gradient * nudge).sum(), rel=1e-3)
@@ -137,20 +174,20 @@ def test_draws_follow_the_shares_to_within_one():
 def test_a_large_or_long_region_is_read_through_a_few_small_windows_spread_over_it(shape):
     region = Region.of(np.zeros(shape, np.uint8))
     size = SIZES[size_of(region.area, 4)]
-    windows = windows_of(region, size)
-    assert 1 < len(windows) <= MOST_WINDOWS
+    windows = windows_of(region, size.radius)
+    assert 1 < len(windows) <= MAX_WINDOWS
     assert all(max(window.mask.shape) <= 2.2 * size.radius for window in windows)
     assert np.ptp([window.origin for window in windows], axis=0).max() >= max(shape) / 2
 
 
-def test_the_kernel_expert_learns_classes_that_no_line_separates_and_far_points_are_unfamiliar():
+def test_the_kernel_learns_classes_that_no_line_separates_and_a_new_look_scores_as_out_of_distribution():
     rng = np.random.default_rng(0)
     corners = rng.integers(0, 2, (400, 2))
     rows, labels = np.float32(corners + rng.normal(0, 0.1, corners.shape)), corners[:, 0] ^ corners[:, 1]
-    (head,) = Head.fit(rows[:300], labels[:300], 2, [np.ones(300, bool)])
-    scores, familiarity = head.judge(rows[300:])
+    head = ClassHead.fit(rows[:300], labels[:300], 2)
+    scores, in_distribution = head.predict(rows[300:])
     assert (scores[:, 1].argmax(axis=1) == labels[300:]).all()
-    assert head.judge(np.float32([[4, -3]]))[1][0] < familiarity.min()
+    assert head.predict(np.float32([[0.5, 3]]))[1][0] < np.quantile(in_distribution, 0.03)
 
 
 @pytest.mark.parametrize("sources", [1, 3, 200])
@@ -164,10 +201,12 @@ def test_the_descriptor_ignores_what_varies_within_a_source(sources):
         )
 
     origins = np.arange(1200) % sources
-    projection = Atlas([crops(origins)], np.ones(200, np.float32), [origins], np.full(sources, UNLABELLED)).projection(
-        0
+    rows = crops(origins)
+    prototypes = Prototypes.fit(
+        rows - rows.mean(axis=0), np.ones(200, np.float32), origins, origins % 2, np.full(sources, UNLABELLED)
     )
-    queries, references = (projection.describe(crops(np.arange(sources))) for _ in range(2))
+    embedding = Embedding.fit(rows, origins, prototypes)
+    queries, references = (embedding.describe(crops(np.arange(sources))) for _ in range(2))
     assert queries.shape == (sources, LENGTH)
     np.testing.assert_allclose(queries, unit(queries), atol=1e-6)
     assert ((queries @ references.T).argmax(axis=1) == np.arange(sources)).all()

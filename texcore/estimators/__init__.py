@@ -1,0 +1,1 @@
+"""The library's estimators and transformers, by scikit-learn's conventions."""

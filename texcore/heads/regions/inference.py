@@ -1,0 +1,83 @@
+"""A trained `patchnet` or default method, answering for one region."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from texcore.arrays import Arrays, Floats, json_value, numbered
+from texcore.features.backbone import Backbone
+from texcore.features.backbones import load_backbone
+from texcore.features.cache import NO_CACHE, FeatureCache, content_key
+from texcore.features.patch_network import PatchNetwork
+from texcore.features.resampling import rescale
+from texcore.heads.embedding import Embedding
+from texcore.heads.regions.ensemble import Ensemble, predict
+from texcore.heads.regions.sizes import SIZES, size_of, windows_of
+from texcore.protocol import Evidence, too_small
+from texcore.region import Region
+from texcore.sampling.sources import scale_factor
+from texcore.sampling.warping import upright
+
+MIN_AREA = 9
+POINTS = 384
+
+
+def backbone_features(backbones: Sequence[Backbone], crop: Floats, size: int, cache: FeatureCache) -> Floats:
+    """Of one (channels, height, width) crop, end to end."""
+
+    def compute() -> Arrays:
+        return {"pooled": np.concatenate([backbone.pooled(crop, SIZES[size].zoom) for backbone in backbones])}
+
+    if not backbones:
+        return np.zeros(0, np.float32)
+    if cache is NO_CACHE:
+        return compute()["pooled"]
+    versions = [backbone.pretrained.sha256 for backbone in backbones]
+    return cache.get(content_key("pooled", *versions, SIZES[size].zoom, crop), compute)["pooled"]
+
+
+class RegionModel:
+    def __init__(self, arrays: Arrays, *, rotation_invariant: bool) -> None:
+        self._rotation_invariant = rotation_invariant
+        self._pixel_size = json_value(arrays["regions/pixel_size"])
+        self._backbones = [load_backbone(name, arrays) for name in json_value(arrays["regions/backbones"])]
+        self._networks = [PatchNetwork.from_arrays(part) for part in numbered("regions/networks", arrays)]
+        self._centres, self._groups = arrays["regions/centres"], arrays["regions/groups"]
+        self._embeddings = [Embedding(**part) for part in numbered("regions/embeddings", arrays)]
+        self._ensembles = [
+            [Ensemble.from_arrays(part) for part in numbered(f"regions/ensembles/{group}", arrays)]
+            for group in range(len(self._embeddings))
+        ]
+
+    def examine(self, region: Region) -> Evidence:
+        size, features, descriptor = self._measure(region, NO_CACHE)
+        if not (ensembles := self._ensembles[self._groups[size]]):
+            return Evidence(np.zeros((1, 0), np.float32), descriptor)
+        scores, in_distribution = predict(self._networks, ensembles, features, self._centres[size])
+        return Evidence(
+            scores[0], descriptor, in_distribution[0], scale_factor(region.area, region.pixel_size, self._pixel_size)
+        )
+
+    def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
+        return self._measure(region, cache)[2]
+
+    def similarity(self, query: Floats, references: Floats) -> Floats:
+        return references @ query
+
+    def _measure(self, region: Region, cache: FeatureCache) -> tuple[int, Floats, Floats]:
+        """The region's size, its features as one row, and its descriptor."""
+        if region.area < MIN_AREA:
+            raise too_small(f"{MIN_AREA} pixels")
+        scale = scale_factor(region.area, region.pixel_size, self._pixel_size)
+        size = size_of(region.area * scale**2, len(self._groups))
+        windows = windows_of(region, SIZES[size].radius / scale)
+        total = sum(window.area for window in windows)
+        features = np.zeros_like(self._centres[:1])
+        for window in windows:
+            crop, share = rescale(window.planes(np.nan), scale)[None], window.area / total
+            crop = upright(crop) if self._rotation_invariant else crop
+            points = min(round(window.area * scale**2), int(POINTS * share) + 1) or 1
+            first, *others = (network.features(crop, points)[0] for network in self._networks)
+            pooled = backbone_features(self._backbones, crop[0], size, cache)
+            features += np.float32(share) * np.concatenate([first, pooled, *others])
+        return size, features, self._embeddings[self._groups[size]].describe(features - self._centres[size])[0]
