@@ -15,6 +15,8 @@ from texcore_service.errors import RefusedError, problem, problem_of
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 KNOWN_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
+POLLED_ROUTES = frozenset({"/jobs", "/databases", "/models"})
+"""An open workbench lists these every few seconds, which would bury the rest of the log."""
 SAFE_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),
@@ -68,5 +70,5 @@ class Gate:
         method = scope["method"] if scope["method"] in KNOWN_METHODS else "other"
         route = getattr(scope.get("route"), "path", "other")
         self._seconds.labels(method, route, status).observe(seconds)
-        if not route.startswith("/health/"):
+        if not route.startswith("/health/") and not (method == "GET" and status == 200 and route in POLLED_ROUTES):
             log.info("request", method=method, path=scope["path"], status=status, ms=round(seconds * 1000, 1))
