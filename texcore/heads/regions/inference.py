@@ -11,7 +11,7 @@ from texcore.features.cache import NO_CACHE, FeatureCache, content_key
 from texcore.features.patch_network import PatchNetwork
 from texcore.features.resampling import rescale
 from texcore.heads.embedding import Embedding
-from texcore.heads.regions.ensemble import Ensemble, predict
+from texcore.heads.regions.ensemble import NETWORK_FEATURES, Ensemble, predict
 from texcore.heads.regions.sizes import SIZES, size_of, windows_of
 from texcore.protocol import Evidence, too_small
 from texcore.region import Region
@@ -60,6 +60,12 @@ class RegionModel:
 
     def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
         return self._measure(region, cache)[2]
+
+    def pretrained_features(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
+        """The backbones' part alone, which no label has shaped. Empty without backbones."""
+        size, features, _ = self._measure(region, cache)
+        width = sum(layer.channels for backbone in self._backbones for layer in backbone.layers)
+        return np.asarray(features - self._centres[size], np.float32)[0, NETWORK_FEATURES:][:width]
 
     def similarity(self, query: Floats, references: Floats) -> Floats:
         return references @ query
