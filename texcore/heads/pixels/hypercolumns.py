@@ -15,10 +15,10 @@ from texcore.kernels.compiling import kernel
 from texcore.kernels.threads import spread
 
 FINE_SIGMAS = (0.7, 1.5)
-FILTER_GAINS = (3.0, 2.0, 1.2, 0.6, 0.4)
+FILTER_GAINS = (3.0, 2.0, 0.4, 0.15, 0.1)
 """For the fine filters, and for each level of a pyramid. Training adds the same noise to all features, so those
 with a larger gain are relied on more."""
-BACKBONE_GAINS = (0.4, 0.5, 0.5, 1.0, 1.0)
+BACKBONE_GAINS = (0.5, 0.7, 0.7, 0.9, 1.2)
 COMPONENTS = (16, 32, 32, 32, 32)
 PROJECTION_CELLS = 6000
 

@@ -13,7 +13,7 @@ from texcore.nn.training_loop import Loss
 from texcore.sampling.sources import draw
 
 BATCH = 384
-LABEL_SMOOTHING = 0.002
+LABEL_SMOOTHING = 0.01
 PIXELS_PER_TASK = 2048
 
 

@@ -9,13 +9,14 @@ from texcore.heads.pixels import perceptron
 from texcore.heads.pixels.hypercolumns import Hypercolumns
 from texcore.nn.training_loop import Trainer
 
-HIDDEN, STEPS, RATE = 64, 150, 0.01
-NOISE = 1.2
+HIDDEN, STEPS, RATE = 64, 70, 0.01
+NOISE = 1.0
 SIGMA = 0.8
 """For smoothing the logits, in pixels."""
 EXAMPLES = 12_000
 PRIOR_PIXELS = 12_000
 PRIOR_ROUNDS = 10
+PRIOR_POWER = 1.0
 MIN_RECALL = 0.85
 """However rare a class is, its prior leaves it this share of its own strokes."""
 
@@ -37,7 +38,7 @@ def _log_priors(anywhere: Floats, painted: Floats, truth: Array) -> Array:
     priors, own = np.zeros(classes), np.eye(classes, dtype=bool)[truth]
     for _ in range(PRIOR_ROUNDS):
         shares = np.bincount((anywhere + priors).argmax(axis=1), minlength=classes) / len(anywhere)
-        wanted = np.log(shares + 1e-3)
+        wanted = PRIOR_POWER * np.log(shares + 1e-3)
         margins = painted[own] - np.where(own, -np.inf, painted + priors).max(axis=1)
         for label in np.unique(truth):
             wanted[label] = min(0, max(wanted[label], -np.quantile(margins[truth == label], 1 - MIN_RECALL)))
