@@ -79,15 +79,18 @@ def _measure(pieces: Array, confidence: Array, steps: Array, lengths: Array, sum
     height, width = pieces.shape
     for y in range(height):
         for x in range(width):
-            if (piece := pieces[y, x]) < 0:
+            piece = pieces[y, x]
+            if piece < 0:
                 continue
             total, own = sums[piece], facts[piece]
             if total[0] == 0:
                 own[0], own[1], own[2] = x, y, x
             own[2], own[3], own[4] = min(own[2], x), max(own[3], x), y
             dx, dy = x - own[0], y - own[1]
-            for column, value in enumerate((1, 0, dx, dy, dx * dx, dy * dy, dx * dy, np.int64(confidence[y, x]))):
-                total[column] += value
+            for column, value in enumerate((dx, dy, dx * dx, dy * dy, dx * dy)):
+                total[2 + column] += value
+            total[0] += 1
+            total[7] += confidence[y, x]
             for step in range(len(steps)):
                 for sign in (1, -1):
                     v, u = y + sign * steps[step, 0], x + sign * steps[step, 1]
