@@ -23,7 +23,7 @@ from texcore.heads.anomalies.references import MIN_PICTURES
 from texcore.heads.anomalies.threshold import Thresholds
 from texcore.heads.anomalies.tiles import CELL, Tile, blending_weights, tile_boxes
 from texcore.images.intensities import check_query
-from texcore.kernels.threads import spread, thread_count
+from texcore.kernels.threads import serial_blas, spread, thread_count
 from texcore.protocol import too_small
 from texcore.region import Box, Region
 from texcore.stages import Progress, no_progress, portion
@@ -107,6 +107,7 @@ class Detector:
         """It rises for a region with a larger area than the sound pictures had."""
         return float(_unit_scale(self._log_threshold(false_alarm_rate, area)))
 
+    @serial_blas
     def detect(
         self, region: Region, false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE, progress: Progress = no_progress
     ) -> Detection:
@@ -126,6 +127,7 @@ class Detector:
         warnings = [*check_query(region), *[FEW_PICTURES_WARNING] * self._few_pictures]
         return Detection(score, threshold, false_alarm_rate, region.box, _unit_scale(logs), level, warnings)
 
+    @serial_blas
     def novelty(self, region: Region, labels: Array, progress: Progress = no_progress) -> Floats:
         """For each pixel, the logarithm of its distance from known material over its class's limit: foreign if over 0.
 

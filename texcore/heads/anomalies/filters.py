@@ -42,7 +42,7 @@ def cell_statistics(tile: Tile) -> Floats:
     detail = levels[1:4] - levels[-1]
     extremes = [tile.pooled(part, reduce) for part in (detail, tints) for reduce in (np.minimum, np.maximum)]
     contrasts = np.concatenate([tile.pooled(tints), *extremes]) / brightness / 2
-    return np.concatenate([energies, np.log(brightness) / 4, contrasts]).transpose(1, 2, 0)
+    return np.concatenate([energies, np.log(brightness) / 4, contrasts], dtype=np.float32).transpose(1, 2, 0)
 
 
 def pixel_features(tile: Tile) -> list[Floats]:
