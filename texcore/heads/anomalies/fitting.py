@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +67,7 @@ def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: boo
     faulty_scores, real = banks.faulty_examples(faulty, rng, portion(progress, 0.5, 0.55))
     synthetic = banks.synthetic_examples(data.seed, portion(progress, 0.55, 0.85))
     decoder = Decoder.fit([*synthetic, *real], data.seed, portion(progress, 0.85, 1))
-    thresholds = Thresholds(banks.sound_scores(), np.array(faulty_scores), np.array(max(s.area for s in samples)))
+    thresholds = Thresholds.fit(banks.sound_scores(), faulty_scores, max(sample.area for sample in samples))
     counts = {"sound_pictures": len(by_picture(sound)), "faulty_pictures": len(by_picture(faulty))}
     own = {
         **nest("memory", banks.whole.to_arrays()),
@@ -100,8 +101,8 @@ class _Banks:
     tiles: list[_SoundTile]
     shallow: list[Floats]
     """Each tile's first layer of features."""
-    peaks: list[float]
-    """Each tile's highest anomaly score, from the bank that lacks it."""
+    held_out: list[Floats]
+    """Each tile's anomaly scores, from the bank that lacks it."""
 
     @classmethod
     def of(cls, samples: list[Sample], backbone: Backbone | None, rng: np.random.Generator, progress: Progress) -> Self:
@@ -131,13 +132,13 @@ class _Banks:
 
         distances = spread(measure, range(len(tiles)))
         whole = Memory.of(cells, rng).scaled_to(np.concatenate(distances, axis=-1))
-        peaks = [float(whole.scores(found)[0].max()) for found in distances]
-        return cls(backbone, whole, without, tiles, [layers[0] for layers in cells[: len(tiles)]], peaks)
+        held_out = [whole.scores(found)[0] for found in distances]
+        return cls(backbone, whole, without, tiles, [layers[0] for layers in cells[: len(tiles)]], held_out)
 
-    def sound_scores(self) -> Floats:
-        scores = np.full(self.tiles[-1].sample + 1, -np.inf, np.float32)
-        np.maximum.at(scores, [tile.sample for tile in self.tiles], self.peaks)
-        return scores
+    def sound_scores(self) -> list[Floats]:
+        """The held-out scores of each sample's cells."""
+        samples = groupby(zip(self.tiles, self.held_out, strict=True), lambda pair: pair[0].sample)
+        return [np.concatenate([scores for _, scores in pairs]) for _, pairs in samples]
 
     def class_model(self, label: str) -> ClassModel | None:
         """None for a class that is not sound, whose pixels are then never called foreign."""
