@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from prometheus_client import ProcessCollector
 
 from texcore_service.api import (
+    anomalies,
     batches,
     comparisons,
     databases,
@@ -47,6 +48,7 @@ def create_app(runtime: Runtime, keys: Keys) -> FastAPI:
     app.add_middleware(Gate, keys=keys, metrics=context.metrics)
     for resource in (
         queries,
+        anomalies,
         batches,
         search,
         segment,

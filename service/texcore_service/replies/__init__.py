@@ -1,10 +1,11 @@
 """What the service answers. The client reads replies with the same classes, so this imports only Pydantic."""
 
+from texcore_service.replies.anomalies import Anomalies, Defect
 from texcore_service.replies.base import Bbox, ClassCount, Extent, Health, Page, Problem, Reply, Size
 from texcore_service.replies.batches import Batch, Outcome
 from texcore_service.replies.comparisons import ProtocolInfo
 from texcore_service.replies.edits import Deleted, Updated
-from texcore_service.replies.images import AnnotatedUpload, Database, DatabaseSummary, StoredImage, Upload
+from texcore_service.replies.images import AnnotatedUpload, Database, DatabaseSummary, ImageInfo, StoredImage, Upload
 from texcore_service.replies.jobs import Job, JobKind, JobState, JobSummary
 from texcore_service.replies.models import HeadInfo, MethodInfo, ModelVersion, SeenReference, TrainingData
 from texcore_service.replies.quality import (
@@ -35,6 +36,7 @@ from texcore_service.replies.segments import ClassArea, Segments
 
 __all__ = [
     "AnnotatedUpload",
+    "Anomalies",
     "AnomalyScores",
     "Audit",
     "Batch",
@@ -51,12 +53,14 @@ __all__ = [
     "ConfusionCell",
     "Database",
     "DatabaseSummary",
+    "Defect",
     "Deleted",
     "Description",
     "Evaluation",
     "Extent",
     "HeadInfo",
     "Health",
+    "ImageInfo",
     "Job",
     "JobKind",
     "JobState",
