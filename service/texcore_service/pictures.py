@@ -107,10 +107,10 @@ class Picture:
         return pack({"layer": json_array(self.layer), "stored": json_array(stored), **arrays})
 
     @classmethod
-    def from_bytes(cls, data: bytes, limits: Limits, find: Callable[[str, str], StoredFile] | None = None) -> Self:
+    def from_bytes(cls, data: bytes, limits: Limits, find: Callable[[str, str], StoredFile]) -> Self:
         arrays = unpack(data)
         selection = Selection.from_bytes(arrays["selection"].tobytes()) if arrays["selection"].size else None
-        file = find(*json_value(arrays["stored"])) if find and not arrays["data"].size else arrays["data"].tobytes()
+        file = arrays["data"].tobytes() or find(*json_value(arrays["stored"]))
         return cls(file, json_value(arrays["layer"]), limits, selection)
 
 

@@ -49,9 +49,9 @@ def read(data, limits=DEFAULT_LIMITS):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_rest_is_imported_and_what_is_not_is_listed(kind):
     good = {"set/oak/a.mask.png": MASK, "set/oak/a.png": PICTURE, "set/ash/B.PNG": PICTURE}
-    bad = {"__MACOSX/set/._a.png": b"0", "set/notes.txt": b"0", "set/ash/c.png": PICTURE[:90], "../d.png": PICTURE}
-    bad |= {"set/oak/e.mask.png": MASK, "set/ash/B.json": b'{"camera": 1}'}
-    entries, skipped = read(packed(bad | good, kind))
+    bad = {"set/notes.txt": b"0", "set/ash/c.png": PICTURE[:90], "../d.png": PICTURE}
+    bad |= {"set/oak/e.mask.png": MASK, "set/ash/B.json": b"[1]", "set/ash/f.doc": b"0"}
+    entries, skipped = read(packed(bad | good | {"__MACOSX/set/._a.png": b"0"}, kind))
     assert entries == {"oak/a.png": ("oak", 24), "ash/B.PNG": ("ash", 120)}
     assert skipped.keys() == bad.keys()
 

@@ -11,14 +11,14 @@ from texcore.limits import Limits
 from texcore.stages import Progress, no_progress
 
 
-def list_members(file: IO[bytes], limits: Limits, progress: Progress) -> Iterator[Member]:
+def list_members(file: IO[bytes], limits: Limits, progress: Progress, encoding: str | None = None) -> Iterator[Member]:
     """Every file, in order. A limit or damage is raised on the way, so list them all before acting on any."""
     size = file.seek(0, os.SEEK_END)
     tar = open_tar(file)
     if tar is None:
-        yield from zip_members(file, limits)
+        yield from zip_members(file, limits, encoding)
     else:
-        yield from tar_members(tar, limits, lambda: progress(min(1.0, file.tell() / size)))
+        yield from tar_members(tar, limits, encoding, lambda: progress(min(1.0, file.tell() / size)))
 
 
 def check_archive(file: IO[bytes], limits: Limits) -> None:

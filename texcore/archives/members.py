@@ -1,5 +1,6 @@
 """One file of an archive or a folder, and the checks that the readers of each share."""
 
+import errno
 import lzma
 import os
 import struct
@@ -32,6 +33,8 @@ class Member:
     read: Callable[[], bytes]
     """In a compressed tar, only reading in the archive's order is quick."""
     fault: str | None = None
+    name_is_guessed: bool = False
+    """Its encoding is unknown."""
 
     def content(self) -> bytes:
         """`read`, unless there is a `fault`."""
@@ -82,5 +85,7 @@ def unpacking(what: str = "The archive") -> Iterator[None]:
     except InputError:
         raise
     except DAMAGE as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+            raise
         detail = f"{what} is damaged, cut short or packed in a rare way ({str(error)!a:.120}). Make the archive again."
         raise InputError("invalid_archive", detail) from error

@@ -1,28 +1,41 @@
 """What a file is, by its path alone. Paths are text with forward slashes, and are never opened."""
 
 import enum
+import functools
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 IMAGE_ENDINGS = frozenset(
     {"png", "apng", "jpg", "jpeg", "jpe", "jfif", "mpo", "tif", "tiff", "btf", "svs", "webp", "avif", "heic", "heif"}
-    | {"hif", "bmp", "gif", "pbm", "pgm", "ppm", "pnm", "pfm"}
+    | {"hif", "bmp", "gif", "pbm", "pgm", "ppm", "pnm", "pfm", "jp2", "j2k", "j2c", "jpx", "jxl", "qptiff", "ptif"}
 )
-CLASS_NAME_FILES = frozenset({"class_names.txt", "classes.txt", "labels.txt"})
+WORKBOOK_ENDINGS = (".xlsx", ".xls", ".ods", ".parquet")
+CLASS_NAME_FILES = re.compile(r"_?(?:class_?names|classes|labels|label_?map)\.txt|.+\.(?:names|labels|ya?ml)")
 LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"})
-IMAGE_FOLDERS = frozenset({"jpegimages", "images", "image", "imgs", "img"})
-MASK_FOLDERS = frozenset({"segmentationclass", "segmentationclasspng", "masks", "mask", "labels", "annotations"})
-PREVIEW_FOLDERS = re.compile(r"segmentationobject.*|.*visualization")
-SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
-LONGEST_NAME = 1000
+IMAGE_FOLDERS = frozenset({"jpegimages", "images", "image", "imgs", "img", "img_dir", "pngimages", "leftimg8bit"})
+MASK_FOLDERS = re.compile(
+    r"segmentationclass(?:png)?|masks?|labels?|annot(?:ations?)?|ann(?:_dir)?|ground_?truth|gt(?:fine)?"
+)
+RENDERING_FOLDERS = re.compile(r"segmentationobject.*|.*visualization")
+SPLIT_WORDS = "train|training|val|valid|validation|test|testing"
+SPLIT = re.compile(rf"(?:{SPLIT_WORDS})(?:[-_ ]?(?:set|data|images?|imgs?|\d{{4}}))?")
+SPLIT_AND_ROLE = re.compile(rf"({SPLIT_WORDS})[-_ ]?(.+)")
+"""As in `train_images` beside `train_masks`."""
+MASK_SUFFIX = re.compile(r"(?:\.mask|_cp_masks|_gtfine_labelids|[-_ ](?:masks?|labels?|seg|segmentation|gt))$")
+IMAGE_SUFFIX = re.compile(r"[-_ ](?:img|image|sat|leftimg8bit)$")
+MAX_NAME_BYTES = 1000
+
+PairingKey = tuple[tuple[str, ...], str]
 
 
 class Role(enum.Enum):
     IMAGE = enum.auto()
     MASK = enum.auto()
     ANNOTATION = enum.auto()
+    TABLE = enum.auto()
     CLASS_NAMES = enum.auto()
     LITTER = enum.auto()
     OTHER = enum.auto()
@@ -34,9 +47,22 @@ class Skipped:
     reason: str
 
 
+def decoded(name: bytes, encoding: str | None) -> tuple[str, bool]:
+    """A name that does not state its encoding, and whether code page 437 had to be assumed for it."""
+    with suppress(UnicodeError):
+        return name.decode(encoding or "utf-8"), False
+    if b"/" in name:  # then a backslash is no separator, but may be the second byte of a Shift-JIS or GBK character
+        name = name.replace(b"\\", b"%5C")
+    return name.decode("cp437"), True
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def tidy(name: str) -> str:
     """The same path from any system: forward slashes, no root or drive, and composed letters."""
-    name = re.sub(r"^[A-Za-z]:/", "", unicodedata.normalize("NFC", name).replace("\\", "/"))
+    name = re.sub(r"^[A-Za-z]:/", "", composed(name).replace("\\", "/"))
     return "/".join(part for part in name.split("/") if part not in ("", "."))
 
 
@@ -44,8 +70,8 @@ def fault_of(path: str) -> str | None:
     """Why a tidy path cannot be an id, if it cannot."""
     if ".." in path.split("/"):
         return "Its name leads out of the archive."
-    if len(path.encode()) > LONGEST_NAME:
-        return f"Its name is longer than {LONGEST_NAME} bytes."
+    if len(path.encode()) > MAX_NAME_BYTES:
+        return f"Its name is longer than {MAX_NAME_BYTES} bytes."
     return "Its name holds control characters." if re.search(r"[\0-\x1f\x7f]", path) else None
 
 
@@ -56,9 +82,11 @@ def role_of(path: str) -> Role:
     stem, _, ending = parts[-1].rpartition(".")
     if stem and ending in IMAGE_ENDINGS:
         return Role.MASK if stem.endswith(".mask") else Role.IMAGE
-    if stem and ending in ("json", "geojson"):
+    if CLASS_NAME_FILES.fullmatch(parts[-1]):
+        return Role.CLASS_NAMES
+    if stem and ending in ("json", "geojson", "xml", "txt"):
         return Role.ANNOTATION
-    return Role.CLASS_NAMES if parts[-1] in CLASS_NAME_FILES else Role.OTHER
+    return Role.TABLE if stem and ending in ("csv", "tsv", "jsonl") else Role.OTHER
 
 
 def folder_of(path: str) -> str:
@@ -70,13 +98,50 @@ def stem_of(path: str) -> str:
     return path.rpartition(".")[0].casefold().removesuffix(".mask")
 
 
-def data_set_folder(path: str) -> tuple[str, str, str] | None:
-    """A path that runs through a folder named as data sets name theirs, as (before, that name, after)."""
-    parts = path.casefold().split("/")
-    for at in reversed(range(len(parts) - 1)):
-        if parts[at] in IMAGE_FOLDERS | MASK_FOLDERS or PREVIEW_FOLDERS.fullmatch(parts[at]):
-            return "/".join(parts[:at]), parts[at], "/".join(parts[at + 1 :])
-    return None
+def unread_reason(path: str, role: Role) -> str | None:
+    if role is not Role.OTHER:
+        return None
+    if path.lower().endswith(WORKBOOK_ENDINGS):
+        return "Tables are read as CSV. Save it as that."
+    if path.lower().endswith((".dcm", ".dicom")):
+        return "It is DICOM, which is not read. Export it as TIFF or PNG."
+    return "Its name is not that of an image, a mask, an annotation file or a table."
+
+
+def mask_suffix(path: str) -> str | None:
+    found = MASK_SUFFIX.search(path.rpartition(".")[0].casefold())
+    return found[0] if found else None
+
+
+def mask_mark(path: str) -> str | None:
+    """What in a path suggests a mask, or a rendering of one: the folder that is so named, or else the name's suffix."""
+    return _folders(folder_of(path))[1] or mask_suffix(path)
+
+
+def is_rendering(path: str) -> bool:
+    return bool(RENDERING_FOLDERS.fullmatch((mask_mark(path) or "").rpartition("/")[2]))
+
+
+def pairing_key(path: str) -> PairingKey:
+    """What an image shares with its mask or annotations: its path without the words that tell them apart."""
+    stem = stem_of(path).rpartition("/")[2]
+    return _folders(folder_of(path))[0], IMAGE_SUFFIX.sub("", MASK_SUFFIX.sub("", stem))
+
+
+@functools.lru_cache(1024)
+def _folders(folder: str) -> tuple[tuple[str, ...], str | None]:
+    """Without those named for images or masks, and the path of the last that is named for masks."""
+    parts, kept, mark = folder.casefold().split("/") if folder else [], [], None
+    for at, name in enumerate(parts):
+        compound = SPLIT_AND_ROLE.fullmatch(name)
+        split, role = compound.groups() if compound else (None, name)
+        for_masks = MASK_FOLDERS.fullmatch(role) or RENDERING_FOLDERS.fullmatch(role)
+        if for_masks or role in IMAGE_FOLDERS:
+            kept += [split] if split else []
+            mark = "/".join(parts[: at + 1]) if for_masks else None
+        else:
+            kept.append(name)
+    return tuple(kept), mark
 
 
 def wrapper_of(images: Collection[str]) -> str:
@@ -96,6 +161,6 @@ def wrapper_of(images: Collection[str]) -> str:
 def label_of(id: str) -> str | None:
     """The first folder, or the second in `train/oak/a.png` and its like."""
     folders = id.split("/")[:-1]
-    if len(folders) > 1 and folders[0].lower() in SPLITS:
+    if len(folders) > 1 and SPLIT.fullmatch(folders[0].lower()):
         del folders[0]
     return (folders[0].strip() or None) if folders else None

@@ -9,6 +9,7 @@ from functools import partial
 from typing import IO, Any, cast
 
 from texcore.archives.members import CHUNK, DAMAGE, LINK, Member, check_totals, unpacking
+from texcore.archives.names import decoded
 from texcore.limits import Limits
 
 DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -16,7 +17,7 @@ DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
-LONGEST_HEADER = 1 << 20
+MAX_HEADER_BYTES = 1 << 20
 
 
 class _TarStream:
@@ -24,7 +25,7 @@ class _TarStream:
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.stream, self.tell = stream, stream.tell
-        self.allowance = LONGEST_HEADER
+        self.allowance = MAX_HEADER_BYTES
 
     def read(self, size: int) -> bytes:
         self.allowance -= size
@@ -56,16 +57,16 @@ def open_tar(file: IO[bytes]) -> tarfile.TarFile | None:
     expand = next((opener for magic, opener in DECOMPRESSORS.items() if start.startswith(magic)), None)
     stream = cast(IO[bytes], _TarStream(expand(file) if expand else file))
     try:
-        return tarfile.TarFile(fileobj=stream, encoding="utf-8", errors="backslashreplace")
+        return tarfile.TarFile(fileobj=stream, encoding="utf-8", errors="surrogateescape")
     except DAMAGE:
         return None
 
 
-def tar_members(archive: Any, limits: Limits, tick: Callable[[], None]) -> Iterator[Member]:
+def tar_members(archive: Any, limits: Limits, encoding: str | None, tick: Callable[[], None]) -> Iterator[Member]:
     source: _TarStream = archive.fileobj
     entries = reached = 0
     while True:
-        source.allowance = LONGEST_HEADER
+        source.allowance = MAX_HEADER_BYTES
         with unpacking():
             info = archive.next()
             archive.members.clear()
@@ -80,5 +81,7 @@ def tar_members(archive: Any, limits: Limits, tick: Callable[[], None]) -> Itera
         check_totals(entries, reached, limits)
         if not info.isdir():
             fault = None if info.isreg() and not info.issparse() else LINK
-            yield Member(info.name, info.size, partial(source.member, info.offset_data, info.size), fault)
+            stored = info.name.encode(errors="surrogateescape")
+            name, guessed = decoded(stored, None if stored.decode(errors="replace") == info.name else encoding)
+            yield Member(name, info.size, partial(source.member, info.offset_data, info.size), fault, guessed)
         source.skip_to(reached, tick)

@@ -8,20 +8,20 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import IO
 
 from texcore.archives.members import CHUNK, LINK, Member, check_totals, unpacking
+from texcore.archives.names import decoded
 from texcore.errors import InputError
 from texcore.limits import Limits
 
-SHORTEST_DIRECTORY_ENTRY = 46
+MIN_DIRECTORY_ENTRY_BYTES = 46
 DIRECTORY_BYTES_PER_ENTRY = 400
 DEFLATE64 = 9
 
 
-def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
+def zip_members(file: IO[bytes], limits: Limits, encoding: str | None) -> Iterator[Member]:
     with unpacking():
         _check_directory(file, limits)
         archive = zipfile.ZipFile(file)
@@ -29,13 +29,14 @@ def zip_members(file: IO[bytes], limits: Limits) -> Iterator[Member]:
     check_totals(len(infos), sum(info.file_size for info in infos), limits)
     read = partial(_read_zipped, archive)
     for info in infos:
-        if not info.filename.endswith(("/", "\\")):
+        name, guessed = _zip_name(info, encoding)
+        if not name.endswith(("/", "\\")):
             fault = LINK if stat.S_ISLNK(info.external_attr >> 16) else None
             if info.flag_bits & 1:
                 fault = "It is encrypted. Make the archive without a password."
             elif info.compress_type == DEFLATE64:
                 fault = "It is packed with Deflate64, as Windows does past 2 GB. Make a tar, or use `texcore add`."
-            yield Member(_zip_name(info), info.file_size, partial(read, info), fault)
+            yield Member(name, info.file_size, partial(read, info), fault, guessed)
 
 
 def _check_directory(file: IO[bytes], limits: Limits) -> None:
@@ -54,24 +55,22 @@ def _check_directory(file: IO[bytes], limits: Limits) -> None:
         entries, size = struct.unpack_from("<QQ", tail, wide + 32)
         end = wide
     check_totals(max(entries, size // DIRECTORY_BYTES_PER_ENTRY if size > CHUNK else 0), 0, limits)
-    if size // SHORTEST_DIRECTORY_ENTRY > limits.max_archive_entries:
+    if size // MIN_DIRECTORY_ENTRY_BYTES > limits.max_archive_entries:
         file.seek(start + end - size)  # old writers let the stated count wrap round at 65,536
         check_totals(file.read(size).count(b"PK\1\2"), 0, limits)
 
 
-def _zip_name(info: zipfile.ZipInfo) -> str:
+def _zip_name(info: zipfile.ZipInfo, encoding: str | None) -> tuple[str, bool]:
     """macOS and Linux write UTF-8 without flagging it, and Windows tools add it in an extra field."""
     if info.flag_bits & 0x800:
-        return info.filename
+        return info.filename, False
     extra, name = info.extra, info.orig_filename.encode("cp437")
     while len(extra) >= 4:
         kind, length = struct.unpack_from("<HH", extra)
         if kind == 0x7075 and extra[5:9] == zlib.crc32(name).to_bytes(4, "little"):  # or it has been renamed since
-            name = extra[9 : 4 + length]
+            return decoded(extra[9 : 4 + length], None)
         extra = extra[4 + length :]
-    with suppress(UnicodeDecodeError):
-        return name.decode()
-    return info.filename
+    return decoded(name, encoding)
 
 
 def _read_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:

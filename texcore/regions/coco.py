@@ -19,6 +19,12 @@ def is_dataset(document: object) -> bool:
     return isinstance(document, dict) and isinstance(document.get("annotations"), list)
 
 
+def is_foreign(document: Document) -> bool:
+    """Other tools, such as Darwin, also keep a list named `annotations`."""
+    fields = {"image_id", "category_id", "segmentation", "bbox"}
+    return any(isinstance(item, dict) and not fields & item.keys() for item in document["annotations"][:1])
+
+
 def split_dataset(document: Document) -> Iterator[tuple[str, Document]]:
     """Each image's file name, with a file for that image alone."""
     categories = {text_of(item.get("id")): item for item in _objects(document, "categories")}

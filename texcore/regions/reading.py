@@ -98,7 +98,7 @@ def read_annotations(
     if is_image(data):
         shapes = _mask_shapes(data, canvas, class_names, exact=bool(class_names), void=void)
     else:
-        shapes = file_shapes(data, canvas, image_name, class_names)
+        shapes = _file_shapes(data, canvas, image_name, class_names)
     page_of = _pages(shapes, canvas)
     if not shapes:
         raise InputError("empty_region", NO_SHAPE)
@@ -119,7 +119,14 @@ def read_annotations(
     return [found[0]._replace(selection=_warned(found[0].selection, canvas.warnings)), *found[1:]]
 
 
-def file_shapes(data: bytes, canvas: Canvas, image_name: str | None, class_names: ClassNames | None) -> list[Shape]:
+def mask_values(data: bytes, limits: Limits, *, exact: bool) -> set[str]:
+    """The values, or `#rrggbb` colours, that a mask holds. One with soft edges holds 255."""
+    image = open_image(data, limits=limits)
+    shapes = read_labels(image, Canvas(image.width, image.height, limits), None, exact, void=False)
+    return {shape.label or "255" for shape in shapes}
+
+
+def _file_shapes(data: bytes, canvas: Canvas, image_name: str | None, class_names: ClassNames | None) -> list[Shape]:
     """Of JSON, VOC's XML or YOLO's text."""
     encoding = json.detect_encoding(data)
     first = data[:1024].decode(encoding, "ignore").lstrip()[:1]

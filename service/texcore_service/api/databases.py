@@ -1,19 +1,16 @@
-"""Texture databases, and filling them from archives."""
+"""Texture databases."""
 
-import hashlib
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request
 
-from texcore.archives.listing import check_archive
 from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Service
-from texcore_service.api.fields import FORM, Body, File, IdempotencyKey, Name
-from texcore_service.api.jobs import accepted
+from texcore_service.api.fields import Body, Name
 from texcore_service.api.openapi import documented
 from texcore_service.api.paging import Paging
-from texcore_service.replies import ClassCount, Database, DatabaseSummary, Job, Page
-from texcore_service.store import databases, jobs, tables
+from texcore_service.replies import ClassCount, Database, DatabaseSummary, Page
+from texcore_service.store import databases, tables
 from texcore_service.store.sql import Row
 
 router = APIRouter(tags=["databases"])
@@ -21,13 +18,6 @@ router = APIRouter(tags=["databases"])
 
 class NewDatabase(Body):
     name: Name
-
-
-class NewArchive(Body):
-    archive: File
-    """A zip or tar, compressed or not. `label/photo.png` is an image of class `label`."""
-    allow_empty: bool = False
-    """Succeed even if every file is skipped, as one batch of a folder may be."""
 
 
 def database_named(context: Service, name: Name) -> Row:
@@ -70,24 +60,3 @@ def delete_database(context: Service, database: Existing) -> None:
     """Deletes its images and cancels its jobs. Its models stay, and classify without matches."""
     with context.store.write() as connection:
         databases.delete(connection, database.key)
-
-
-@router.post(
-    "/databases/{name}/archives", status_code=202, response_model=Job, openapi_extra=documented(NewArchive, FORM)
-)
-async def add_archive(
-    context: Service, database: Existing, request: Request, idempotency_key: IdempotencyKey = None
-) -> Response:
-    """The job's result counts what was `imported`, and lists what was `skipped` and why."""
-
-    def submit(body: NewArchive) -> Response:
-        file = body.archive.file
-        check_archive(file, context.settings)
-        file.seek(0)
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-        file.seek(0)
-        asked = {"allow_empty": body.allow_empty}
-        order = jobs.Order("archive", database.name, database.key, asked, context.store.blobs.put(file), sha256)
-        return accepted(context.runtime.submit(order, idempotency_key))
-
-    return await with_body(request, NewArchive, submit, limit="max_upload_bytes")

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from texcore.images import preview, preview_window
 from texcore.region import Box
-from texcore_service.api import previews
+from texcore_service.api import archives, previews
 from texcore_service.api.bodies import with_body
 from texcore_service.api.context import Context, Service
 from texcore_service.api.databases import Existing
@@ -25,6 +25,7 @@ from texcore_service.store.sql import Row
 from texcore_service.store.uploads import NewPicture, NewReference
 
 router = APIRouter(tags=["images"])
+router.include_router(archives.router)
 router.include_router(previews.router)
 
 

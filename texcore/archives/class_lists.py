@@ -1,0 +1,63 @@
+"""The files that name a data set's classes: a list, YOLO's YAML, CVAT's label map, or a table of values or colours."""
+
+import re
+
+from texcore.archives.tables import DELIMITERS, rows_of
+
+ClassList = list[str] | dict[str, str]
+"""From value 0, or by value (`"3"`) or colour (`"#rrggbb"`)."""
+LABEL_MAP_LINE = re.compile(r"([^#:][^:]*):\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::.*)?")
+HEX_COLOUR = re.compile(r"#[0-9a-fA-F]{6}")
+MAX_YAML_CHARACTERS = 1 << 20
+
+
+def read_class_list(name: str, text: str) -> ClassList | None:
+    """None if the file is something else."""
+    ending = name.rpartition(".")[2].lower()
+    if ending in ("yaml", "yml"):
+        return _from_yaml(text)
+    if ending in ("csv", "tsv"):
+        return max((_from_table(rows_of(text, delimiter)) for delimiter in DELIMITERS), key=len) or None
+    lines = [line.strip() for line in text.strip().splitlines()]
+    entries = [LABEL_MAP_LINE.fullmatch(line) for line in lines if line and not line.startswith("#")]
+    if all(entries) and any(entry and entry[2] for entry in entries):
+        names = {str(value): entry[1] for value, entry in enumerate(entries) if entry}
+        return names | {_hex(entry.groups()[1:]): entry[1] for entry in entries if entry and entry[2]}
+    return lines or None
+
+
+def _from_yaml(text: str) -> ClassList | None:
+    import yaml
+
+    try:  # the base loader reads every value as text, so a class named `no` or `007` keeps its name
+        document = yaml.load(text[:MAX_YAML_CHARACTERS], yaml.BaseLoader)
+    except yaml.YAMLError, RecursionError:
+        return None
+    names = document.get("names") if isinstance(document, dict) else None
+    if isinstance(names, list):
+        names = dict(enumerate(names))
+    if isinstance(names, dict) and all(isinstance(name, str) for name in names.values()):
+        return {str(value): name for value, name in names.items()} or None
+    return None
+
+
+def _from_table(rows: list[list[str]]) -> dict[str, str]:
+    """Rows of a name with a value, a colour, or both. Titles and the header hold no number, and so drop out."""
+    names: dict[str, str] = {}
+    order = [0, 1, 2]
+    for row in rows:
+        initials = [cell[0] for cell in map(str.casefold, row) if cell in ("r", "g", "b", "red", "green", "blue")]
+        if sorted(initials) == ["b", "g", "r"]:
+            order = [initials.index(initial) for initial in "rgb"]
+        numbers = [cell.partition(".")[0] for cell in row if re.fullmatch(r"[0-9]{1,5}(\.0+)?", cell)]
+        colours = [cell.lower() for cell in row if HEX_COLOUR.fullmatch(cell)]
+        words = [cell for cell in row if cell and not re.fullmatch(r"[0-9.]+", cell) and cell.lower() not in colours]
+        if len(numbers) in (3, 4):
+            colours.append(_hex(tuple(numbers[at - 3] for at in order)))
+        keys = [str(int(numbers[0]))] * (len(numbers) in (1, 4)) if numbers else []
+        names |= dict.fromkeys(keys + colours, words[0]) if words else {}
+    return names
+
+
+def _hex(channels: tuple[str, ...]) -> str:
+    return "#" + "".join(f"{int(channel):02x}" for channel in channels)
