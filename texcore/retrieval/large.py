@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from texcore.arrays import Floats
 from texcore.errors import InputError
+from texcore.features.cache import NO_CACHE, FeatureCache
 from texcore.images.image import Image
 from texcore.kernels.threads import spread
 from texcore.model import Model
@@ -32,11 +33,12 @@ def choose_samples(image: Image) -> list[Sample]:
     return samples
 
 
-def describe_samples(model: Model, image: Image, samples: Sequence[Sample]) -> tuple[Floats, NDArray[np.int32]]:
+def describe_samples(
+    model: Model, image: Image, samples: Sequence[Sample], cache: FeatureCache = NO_CACHE
+) -> tuple[Floats, NDArray[np.int32]]:
     """As `describe_tiles`. The most typical sample also stands for the whole picture, in the first row."""
-    found = [
-        rows for rows in spread(lambda s: describe_tiles(model, image.window(Box(*s[:4]))), samples) if len(rows[1])
-    ]
+    described = spread(lambda sample: describe_tiles(model, image.window(Box(*sample[:4])), cache), samples)
+    found = [(vectors, boxes) for vectors, boxes in described if len(boxes)]
     if not found:
         return np.empty((0, 0), np.float32), np.empty((0, 4), np.int32)
     vectors, boxes = np.array([vectors[0] for vectors, _ in found]), np.array([boxes[0] for _, boxes in found])

@@ -33,7 +33,7 @@ async def create_database(context: Service, request: Request) -> Database:
     def create(body: NewDatabase) -> Database:
         with context.store.write() as connection:
             row = databases.create(connection, body.name)
-        return Database(name=row.name, image_count=0, classes=[], created_at=row.created_at)
+        return Database(name=row.name, image_count=0, classes=[], created_at=row.created_at, revision=row.sequence)
 
     return await with_body(request, NewDatabase, create)
 
@@ -51,7 +51,11 @@ def get_database(context: Service, database: Existing) -> Database:
         counts = databases.label_counts(connection, database.key)
     classes = [ClassCount(label=label, image_count=count) for label, count in counts.items() if label is not None]
     return Database(
-        name=database.name, image_count=sum(counts.values()), classes=classes, created_at=database.created_at
+        name=database.name,
+        image_count=sum(counts.values()),
+        classes=classes,
+        created_at=database.created_at,
+        revision=database.sequence,
     )
 
 

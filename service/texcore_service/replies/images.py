@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from texcore_service.replies.base import ClassCount, Extent, Reply, Size
 
@@ -12,6 +12,8 @@ class DatabaseSummary(Reply):
     name: str = Field(examples=["fabrics"])
     image_count: int
     created_at: datetime
+    revision: int = Field(validation_alias=AliasChoices("revision", "sequence"))
+    """Rises with every change to its images."""
 
 
 class Database(DatabaseSummary):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from texcore.features.cache import NO_CACHE, FeatureCache
 from texcore.images import Image
 from texcore.model import Model
 from texcore.references import Placement, Reference
@@ -100,10 +101,10 @@ class Loader:
         # In schema 0001 a fourth band of data may have masked the picture, so the row's box can be the smaller.
         return region if list(region.box) == item.bbox else region.crop(Box(*item.bbox).relative_to(region.box))
 
-    def tiles(self, model: Model, item: Item) -> Tiles:
+    def tiles(self, model: Model, item: Item, cache: FeatureCache = NO_CACHE) -> Tiles:
         if samples := item.layer.get("samples"):
-            return describe_samples(model, self._open(item), samples)
-        return describe_tiles(model, self.region(item))
+            return describe_samples(model, self._open(item), samples, cache)
+        return describe_tiles(model, self.region(item), cache)
 
     def references(self, items: list[Item]) -> list[Reference]:
         """One for each item, except that a picture that is too large to read gives one for each of its samples."""
