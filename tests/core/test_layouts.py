@@ -174,6 +174,11 @@ def test_a_table_that_is_unclear_says_what_to_name():
         plan(files, encoding="cp1252", label_column="tree")
 
 
+def test_predictions_that_were_saved_in_the_folder_are_not_labels():
+    results = "image,given_label,label,fingerprint\na.jpg,,ash,1f\nb.jpg,,elm,2e"
+    assert labels(TWO | {"photos/rows.csv": results}) == ["photos", "photos"]
+
+
 def test_json_beside_an_image_is_its_metadata():
     (picture,) = pictures({"oak/a.jpg": PHOTO, "oak/a.json": '{"camera": {"iso": 100}}'})
     assert (picture.references[0].label, picture.metadata) == ("oak", {"camera": {"iso": 100}})

@@ -196,6 +196,9 @@ class Layout:
         self._class_lists[file.name] = replace(file, size=len(data), read=self._spool.put(data))
 
     def _add_table(self, file: Member, table: Table, text: str) -> None:
+        if {"given_label", "fingerprint"} <= set(table.columns):
+            self._skip(file.name, "It is a table of results from texcore, whose labels are predictions.")
+            return
         if GEOMETRY.search(" ".join(table.columns)):
             self._leave_unread(file, text, UNREAD)
             return
