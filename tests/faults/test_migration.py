@@ -14,7 +14,7 @@ from tests.support.processes import environment
 from texcore_service.store import databases
 from texcore_service.store.migrate import alembic_config, migrating
 from texcore_service.store.sql import open_engines
-from texcore_service.store.tables import jobs, removals, schema, versions
+from texcore_service.store.tables import jobs, removals, schema, tasks, versions
 
 ON_CUE = """
 from texcore_service.settings import Settings
@@ -40,11 +40,15 @@ def test_the_first_schemas_models_and_unfinished_jobs_are_carried_over(fresh_set
         key = connection.scalar(sa.insert(versions).values(**version, created_at=0).returning(versions.c.key))
         job = {"id": "j", "kind": "segmentation", "subject": "m@1", "state": "queued", "fingerprint": "f"}
         connection.execute(sa.insert(jobs).values(**job, request={"model_blob": "b"}, progress=0, created_at=0))
+        task = {"job_key": connection.scalar(sa.select(jobs.c.key)), "part": 0, "due_at": 0, "attempt": 1, "deaths": 0}
+        for stage, state in (("prepare", "done"), ("tiles", "running")):
+            connection.execute(sa.insert(tasks).values(**task, stage=stage, state=state, weight=0, progress=1))
     writer.dispose()
     with store_of(fresh_settings) as store, store.read() as connection:
         (head,) = connection.scalar(sa.select(versions.c.record))["heads"]
         assert (head["name"], head["fitted"]) == ("pixels", True)
         assert connection.scalar(sa.select(jobs.c.request))["version_key"] == key
+        assert connection.execute(sa.select(tasks.c.stage, tasks.c.state)).all() == [("prepare", "queued")]
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     _add_heads()
+    _restart_jobs()
     _pin_segmentation_jobs()
     op.add_column("model_names", sa.Column("reserved", sa.JSON()))
     op.add_column("jobs", sa.Column("description", sa.Text(), nullable=False, server_default=""))
@@ -33,6 +34,12 @@ def _add_heads() -> None:
         has_pixels = record["can_segment"] and record["method"] in ("default", "patchnet")
         record["heads"] = [{"name": "pixels", "fitted": True, "validation": None, "error": None}] if has_pixels else []
         connection.execute(sa.update(versions).where(versions.c.key == key).values(record=record))
+
+
+def _restart_jobs() -> None:
+    """Their stages have changed, so what an unfinished job has done cannot be carried on."""
+    op.execute("DELETE FROM tasks WHERE stage <> 'prepare'")
+    op.execute("UPDATE tasks SET state = 'queued', due_at = 0, progress = 0, blob = NULL")
 
 
 def _pin_segmentation_jobs() -> None:
