@@ -25,9 +25,9 @@ class Settings(BaseSettings, Limits):
     read_key: SecretStr | None = None
 
     max_request_bytes: PositiveInt = 1 << 30
-    """Any request but an archive."""
+    """Any request but an upload to a database."""
     max_upload_bytes: PositiveInt = 50 << 30
-    """An archive, as sent."""
+    """An archive or image that is added to a database, as sent."""
     max_json_bytes: PositiveInt = 128 << 20
     """A JSON body or field, which takes many times its size once parsed."""
     max_matches: PositiveInt = 100_000
