@@ -1,111 +1,19 @@
-"""The workbench, driven as a person would in real Chromium."""
+"""Drawing, asking and training, driven as a person would in a real browser."""
 
 import io
-import json
-import os
-import subprocess
 
 import numpy as np
-import PIL.Image
 import pytest
 import tifffile
 from playwright.sync_api import expect
 
+from tests.browser.bench import IN_BRICK, MARKUP, MOSAIC, pixels_of, upload
 from tests.support.api import QUICK_FTCM, ok, png, texture_files, textures, unique, zipped
 from tests.support.processes import Service
 from texcore.studies.demo import demo_query
 
-MARKUP = "<img src=x onerror=alert(1)> & 'é' $(id)"
-MOSAIC = png(demo_query()[0])
-IN_BRICK = [(270, 30), (350, 25), (360, 105), (295, 100)]
 
-
-class Workbench:
-    def __init__(self, page):
-        self.page, self.faults = page, []
-        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
-        page.on("pageerror", lambda error: self.faults.append(str(error)))
-        page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name, exact=True).last.click()
-
-    def follow(self, name):
-        self.page.get_by_role("link", name=name).first.click()
-
-    def choose(self, button, files):
-        with self.page.expect_file_chooser() as chooser:
-            self.press(button)
-        chooser.value.set_files(files)
-
-    def open(self, name, content):
-        self.choose("Open a picture", upload(name, content))
-        expect(self.page.get_by_role("heading", name=name)).to_be_visible()
-
-    def on_screen(self, x, y):
-        """Where a point of the mosaic is, going by the picture's box and not by the page's own arithmetic."""
-        box = self.page.locator(".stage img").bounding_box()
-        return box["x"] + x / 384 * box["width"], box["y"] + y / 384 * box["height"]
-
-    def drag(self, points):
-        self.page.mouse.move(*self.on_screen(*points[0]))
-        self.page.mouse.down()
-        for point in points[1:]:
-            self.page.mouse.move(*self.on_screen(*point), steps=3)
-        self.page.mouse.up()
-
-    def answer_to(self, act):
-        with self.page.expect_response("**/classify-region") as response:
-            act()
-        answer = response.value.json()
-        expect(self.page.locator(".verdict")).to_contain_text(f"{answer['region']['pixels']:,} pixels")
-        return answer
-
-    def downloaded(self, button):
-        with self.page.expect_download() as download:
-            self.press(button)
-        return download.value.path().read_bytes()
-
-    def run_copied_command(self, folder, **variables):
-        self.page.get_by_role("button", name="Copy as curl").first.click()
-        expect(self.page.get_by_text("Copied as curl.")).to_be_visible()
-        command = self.page.evaluate("navigator.clipboard.readText()")
-        environment = {"PATH": os.environ["PATH"], **variables}
-        return command, json.loads(subprocess.check_output(["sh", "-c", command], cwd=folder, env=environment))
-
-    def expect_pictures(self, selector, count):
-        expect(self.page.locator(f"{selector} img[src]")).to_have_count(count)
-        for image in self.page.locator(f"{selector} img").all():
-            expect(image).not_to_have_js_property("naturalWidth", 0)
-
-
-def upload(name, content):
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-
-
-@pytest.fixture
-def bench(browser):
-    """Fails the test on any console error, script error or alert."""
-    permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_context(viewport={"width": 1280, "height": 800}, permissions=permissions) as context:
-        context.set_default_timeout(120_000)
-        bench = Workbench(context.new_page())
-        yield bench
-    assert bench.faults == []
-
-
-@pytest.fixture(scope="module")
-def model(embedded):
-    return embedded.api.train(embedded.api.database(texture_files()))
-
-
-@pytest.fixture
-def picture_view(bench, embedded, model):
-    bench.page.goto(f"{embedded.url}/#picture?model={model['model']}")
-    return bench.page
-
-
-def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench, embedded, tmp_path):
+def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench, service, tmp_path):
     page, name, requested = bench.page, unique("fabrics"), []
     page.on("request", lambda request: requested.append(request.url))
     for label, pixels in textures(128, 0).items():
@@ -116,12 +24,13 @@ def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench,
     for number in range(120):  # more files than are packed at once
         (folder.with_name("denim") / f"{number}.txt").write_text("x" * number)
 
-    page.goto(embedded.url)
+    page.goto(service.url)
     bench.follow("References")
     bench.follow("New database")
     expect(page.get_by_role("heading", name="New database")).to_be_visible()
     bench.choose("Choose a folder", tmp_path / name)
-    expect(page.get_by_text("Added 5 references.")).to_contain_text("tartan/broken.png")
+    bench.press("Import")
+    expect(page.locator(".notice.good", has_text="Added 5 references.")).to_contain_text("tartan/broken.png")
     expect(page.locator(".tile strong").first).to_have_text(MARKUP)
     bench.expect_pictures(".tile", 5)
 
@@ -132,7 +41,7 @@ def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench,
         page.get_by_label(param.title(), exact=True).fill(str(value))
     bench.press("Train")
     bench.expect_pictures(".atoms", 5)
-    assert QUICK_FTCM["params"].items() <= ok(embedded.api.get(f"/models/{name}"))["params"].items()
+    assert QUICK_FTCM["params"].items() <= ok(service.api.get(f"/models/{name}"))["params"].items()
 
     bench.follow("Try on a picture")
     bench.open("mosaic.png", MOSAIC)
@@ -150,21 +59,13 @@ def test_a_folder_becomes_a_model_that_names_a_drawn_polygon_and_segments(bench,
     bench.press("Segment")
     bench.press("Run segmentation")
     expect(page.locator(".legend li")).to_have_count(5)
-    page.get_by_label("Opacity").fill("100")
-    painted = """(canvas) => canvas.getContext("2d").getImageData(canvas.width * 0.8, canvas.height * 0.15, 1, 1)
-        .data.join(", ")"""
+    page.get_by_role("slider", name="Opacity").fill("100")
     swatch = page.get_by_label(MARKUP).evaluate("(box) => getComputedStyle(box).color")
-    assert page.locator(".overlay").evaluate(painted) == f"{swatch[4:-1]}, 255"
+    assert str(bench.colour_at(".overlay", 307, 58)) == f"[{swatch[4:-1]}, 255]"
     page.get_by_label("Format").select_option("png")
-    labels = np.asarray(PIL.Image.open(io.BytesIO(bench.downloaded("Download"))))
+    labels = pixels_of(bench.downloaded("Download"))
     assert (np.array([2, 1, 3, 4, 5])[demo_query()[1]] == labels).mean() > 0.8  # the markup sorts first
-    assert all(url.removeprefix("blob:").startswith(embedded.url) for url in requested)
-
-
-def test_the_demo_is_one_click_from_a_result(bench, embedded):
-    embedded.api.train(embedded.api.database(texture_files()), "demo")
-    bench.page.goto(embedded.url)
-    assert bench.answer_to(lambda: bench.press("Try the demo picture"))["classes"][0]["label"] == "basket"
+    assert all(url.removeprefix("blob:").startswith(service.url) for url in requested)
 
 
 def test_a_box_and_a_lasso_select_what_they_enclose(bench, picture_view):
@@ -188,16 +89,6 @@ def test_a_shape_can_be_cleared_while_its_corner_is_dragged(bench, picture_view)
     expect(picture_view.get_by_role("button", name="Classify the whole picture")).to_be_visible()
 
 
-def test_the_answer_follows_the_model_when_a_reference_fails_to_open(bench, picture_view, embedded):
-    bench.open("mosaic.png", MOSAIC)
-    bench.press("Lasso")
-    bench.answer_to(lambda: bench.drag(IN_BRICK))
-    other = embedded.api.train(embedded.api.database(texture_files()))
-    address = f"{embedded.url}/#picture?database={other['database']}&id=gone.png"
-    assert bench.answer_to(lambda: picture_view.goto(address))["model"] == other["model"]
-    bench.faults[:] = [fault for fault in bench.faults if "404" not in fault]
-
-
 def test_a_region_can_be_drawn_by_keyboard_and_saved(bench, picture_view, embedded, model):
     bench.open("mosaic.png", MOSAIC)
     picture_view.get_by_role("application").focus()
@@ -208,6 +99,7 @@ def test_a_region_can_be_drawn_by_keyboard_and_saved(bench, picture_view, embedd
     assert answer["classes"][0]["label"] == "tartan"
     bench.press("Save as reference")
     picture_view.get_by_label("Label", exact=True).fill("`plaid`")
+    picture_view.get_by_label("again now").uncheck()
     picture_view.keyboard.press("Enter")
     expect(picture_view.get_by_role("status")).to_contain_text("as `plaid`.")
     expect(picture_view.locator(".matches strong").first).to_have_text("`plaid`")
@@ -223,8 +115,7 @@ def test_a_deep_tiff_shows_and_a_stack_asks_for_its_page(bench, picture_view):
     bench.press("Open")
     bench.expect_pictures(".stage", 1)
     assert bench.answer_to(lambda: bench.press("Classify the whole picture"))["classes"][0]["label"] == "brick"
-    assert ["422" in fault for fault in bench.faults] == [True]  # the browser logs the refusal that prompts
-    bench.faults.clear()
+    bench.forgive(422)
 
 
 def test_a_copied_command_gives_the_same_answer_whatever_the_file_is_called(bench, picture_view, tmp_path):
@@ -260,34 +151,18 @@ def test_the_key_is_asked_for_and_stays_out_of_copied_commands(bench, tmp_path):
         page.get_by_label("API key").fill(key)
         bench.press("Continue")
         bench.choose("Choose files", upload("cloth.zip", zipped(texture_files())))
+        bench.press("Import")
         bench.expect_pictures(".tile", 5)
         bench.follow("Train a model")
         page.get_by_label("sumdiff", exact=True).check()
         command, job = bench.run_copied_command(tmp_path, TEXCORE_API_KEY=key)
         assert key not in command
         assert service.api.ended(job)["result"]["model"] == "cloth@1"
-    assert ["401" in fault for fault in bench.faults] == [True, True]
-    bench.faults.clear()
+    bench.forgive(401)
 
 
 def test_the_reference_lists_every_route(bench, embedded):
     paths = ok(embedded.api.get("/openapi.json"))["paths"]
-    bench.page.goto(f"{embedded.url}/docs#classify_region")
-    expect(bench.page.locator(".operation")).to_have_count(sum(map(len, paths.values())))
-    expect(bench.page.locator("#classify_region").get_by_text("top_k", exact=True)).to_be_visible()
-    assert not {"/", "/docs"} & paths.keys()
-
-
-def test_every_view_fits_a_phone(bench, embedded, model):
-    bench.page.set_viewport_size({"width": 360, "height": 740})
-    views = {
-        f"/#picture?database={model['database']}&id=dots/1.png": ".verdict",
-        f"/#references?database={model['database']}": ".drop",
-        f"/#models?model={model['model']}": ".atoms",
-        "/#compare": ".choices",
-        "/docs#segment_image": ".operation[open]",
-    }
-    for address, content in views.items():
-        bench.page.goto(embedded.url + address)
-        expect(bench.page.locator(content)).to_be_visible()
-        assert bench.page.evaluate("document.documentElement.scrollWidth") <= 360, address
+    bench.page.goto(f"{embedded.url}/docs#/queries/classify_region")
+    expect(bench.page.locator(".opblock")).to_have_count(sum(map(len, paths.values())))
+    expect(bench.page.locator(".opblock.is-open")).to_contain_text("top_k")
