@@ -1,13 +1,19 @@
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from tests.support.api import ok, texture_files
+from tests.support.api import QUICK_FTCM, ok, texture_files, unseen
 from tests.support.processes import Service
 from texcore.methods.registry import METHODS
+from texcore_service.api.job_results import typed_job
+from texcore_service.replies import JobKind
 
+TYPING = {"type", "$ref", "anyOf", "oneOf", "enum"}
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 # Most requests name things that exist, so that they get past the 404s. Nothing is deleted or waits long.
 CONFIG = """
@@ -33,14 +39,55 @@ parameters = { "query.wait" = 0.01 }
 """
 
 
-def test_every_method_and_both_body_forms_are_in_the_document(embedded):
-    paths = ok(embedded.api.get("/openapi.json"))["paths"]
-    training = paths["/models"]["post"]["requestBody"]["content"]["application/json"]["schema"]["properties"]
-    assert training["method"]["anyOf"][0]["enum"] == list(METHODS)
-    assert paths["/classify-region"]["post"]["requestBody"]["content"].keys() == {
-        "application/json",
-        "multipart/form-data",
+@pytest.fixture(scope="module")
+def document(embedded):
+    return ok(embedded.api.get("/openapi.json"))
+
+
+def test_every_method_and_both_body_forms_are_in_the_document(document):
+    assert document["components"]["schemas"]["NewModel"]["properties"]["method"]["anyOf"][0]["enum"] == list(METHODS)
+    forms = document["paths"]["/classify-region"]["post"]["requestBody"]["content"]
+    assert forms.keys() == {"application/json", "multipart/form-data"}
+
+
+def test_every_reply_every_field_and_every_kind_of_job_has_a_type(document):
+    schemas, operations = document["components"]["schemas"], [o for p in document["paths"].values() for o in p.values()]
+    replies = {
+        f"{operation['operationId']} {status} {media_type}": content["schema"]
+        for operation in operations
+        for status, reply in operation["responses"].items()
+        for media_type, content in reply.get("content", {}).items()
     }
+    fields = {f"{name}.{key}": own for name, s in schemas.items() for key, own in s.get("properties", {}).items()}
+    assert [name for name, schema in (replies | fields).items() if not schema.keys() & TYPING] == []
+    assert schemas["Job"]["discriminator"]["mapping"].keys() == set(get_args(JobKind))
+    assert set(re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(document))) <= schemas.keys()
+
+
+def test_jobs_results_are_what_the_document_says_and_no_more(embedded):
+    api = embedded.api
+    database = api.database(dict(list(texture_files().items())[:2]))
+    model = api.train(database)["name"]
+    quick = {
+        "cross-validation": {"regions": 10},
+        "irregular-regions": {"experiments": [2, 5]},
+        "mosaics": {"mosaics": 1},
+    }
+    for protocol, params in quick.items():
+        asked = {
+            "protocol": protocol,
+            "params": params,
+            "methods": [QUICK_FTCM if protocol == "mosaics" else "sumdiff"],
+        }
+        api.result(api.post("/comparisons", json={"database": database, **asked}))
+    api.result(api.post("/evaluations", json={"model": model, "database": database}))
+    api.result(api.post("/audits", json={"model": model}))
+    api.result(api.form("/segment", model=model, image=unseen("dots"), background=True))
+    jobs = [ok(api.get(f"/jobs/{job['id']}")) for job in ok(api.get("/jobs", params={"limit": 20}))["items"]]
+    assert {job["kind"] for job in jobs} >= {"archive", "training", "comparison", "evaluation", "audit", "segmentation"}
+    typed = typed_job()
+    for job in jobs:
+        typed.validate_python(job, extra="forbid")
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,10 +11,12 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from texcore.arrays import Floats, json_array, json_value, pack, unpack
 from texcore.errors import InputError, LimitError
-from texcore.features.cache import content_key
+from texcore.features.cache import NO_CACHE, FeatureCache, content_key
+from texcore.heads.regions.inference import RegionModel
 from texcore.kernels.threads import spread
 from texcore.model import Model
 from texcore.references import Reference
+from texcore.region import Region
 from texcore.stages import Outputs, Progress, Stage, no_progress, portion, run_stages
 from texcore.studies.duplicates import join_near_duplicates, signature
 from texcore.studies.findings import Json, shortlist
@@ -34,12 +36,11 @@ def check_size(count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """Only the model's descriptors are used. Its classifier may have learned the very labels that are wrong."""
+    """The model only supplies features. Its classifier may have learned the very labels that are wrong."""
 
     model: Model
     references: Sequence[Reference]
-    known_descriptor: Callable[[Reference], Floats | None] = lambda reference: None
-    """Spares describing a reference again."""
+    cache: FeatureCache = NO_CACHE
 
     def stages(self) -> list[Stage]:
         """The last gives the result as JSON."""
@@ -56,15 +57,22 @@ class Audit:
 
         def inspect(number: int) -> tuple[str, Floats, Floats | None]:
             progress(number / len(mine))
-            region, descriptor = mine[number].load(), self.known_descriptor(mine[number])
-            if descriptor is None and mine[number].label is not None:
+            region, descriptor = mine[number].load(), None
+            if mine[number].label is not None:
                 with suppress(InputError):
-                    descriptor = self.model.describe(region)
+                    descriptor = self._features(self.model.view_of(region))
             return content_key(region.pixels[region.mask], region.mask), signature(region), descriptor
 
         hashes, signatures, descriptors = zip(*spread(inspect, range(len(mine))), strict=True)
         described = {f"{number}": found for number, found in enumerate(descriptors) if found is not None}
         return pack({"hashes": json_array(hashes), "signatures": np.array(signatures), **described})
+
+    def _features(self, region: Region) -> Floats:
+        """A pretrained backbone's if there is one, since no label has shaped those."""
+        fitted = self.model.fitted
+        if isinstance(fitted, RegionModel) and self.model.method.needs_download:
+            return fitted.pretrained_features(region, self.cache)
+        return fitted.describe(region, self.cache)
 
     def _findings(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         hashes, signatures, descriptors = [], [], []

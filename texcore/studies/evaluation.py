@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from texcore.model import Model
 from texcore.references import Reference
 from texcore.sampling.overlap import overlapping
 from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
+from texcore.studies.anomaly_evaluation import evaluate_anomalies
 from texcore.studies.findings import Json, percent, shortlist
 from texcore.studies.iou import iou_scores, pixel_confusion, scenes_of
 from texcore.studies.parts import results_of, stage_over
@@ -44,6 +45,8 @@ class Evaluation:
     """The model's own references, if they are known. They are not loaded."""
     masked: Collection[str] = ()
     """The ids of the references that outline their class in their picture. With any, segmentation is scored too."""
+    with_anomalies: bool = False
+    """Also score the anomaly head. `is_anomaly_evaluation` says whether the model and the references suit that."""
 
     def stages(self) -> list[Stage]:
         """The last gives the result as JSON."""
@@ -53,6 +56,7 @@ class Evaluation:
         return [
             stage_over("classify", self._labelled if len(self.model.classes) > 1 else [], self._classify, 1),
             stage_over("segment", scenes, lambda scene, progress: pixel_confusion(self.model, scene, progress), 3),
+            Stage("anomalies", self._anomalies, int(self.with_anomalies), 3),
             Stage("figures", self._figures, 1, 0.1),
         ]
 
@@ -70,6 +74,9 @@ class Evaluation:
             return self.model.classify(reference.load()).classes[0]
         except InputError:
             return None, 0
+
+    def _anomalies(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+        return json.dumps(asdict(evaluate_anomalies(self.model, self.references, progress))).encode()
 
     def _figures(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         found = results_of(outputs("classify"))
@@ -98,6 +105,7 @@ class Evaluation:
             ],
             "trained_on": list(seen),
             "segmentation": iou_scores(results_of(outputs("segment"))),
+            "anomalies": json.loads(outputs("anomalies")[0]) if self.with_anomalies else None,
             "notes": self._notes(answers, len(seen)),
         }
         return json.dumps(result).encode()

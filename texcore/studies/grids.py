@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from texcore.errors import InputError, LimitError
 from texcore.methods.registry import method_named, names_where
@@ -16,14 +16,14 @@ from texcore.protocol import Method
 
 MAX_SETTINGS = 200
 
-Values = Annotated[list[JsonValue], Field(min_length=1, max_length=MAX_SETTINGS)]
+Values = Annotated[list[Any], Field(min_length=1, max_length=MAX_SETTINGS)]
 
 
 class Candidate(Params):
     """A method, at one setting or at every combination of a grid."""
 
     method: str = Field(max_length=100)
-    params: dict[str, JsonValue] = Field(default_factory=dict, max_length=32)
+    params: dict[str, Any] = Field(default_factory=dict, max_length=32)
     """Fixed values. The `mosaics` protocol takes segmentation params too, here and in `grid`."""
     grid: dict[str, Values] = Field(default_factory=dict, max_length=32)
     """Values to try, by name. A comparison holds at most 200 settings in all."""

@@ -90,7 +90,7 @@ class Evaluation(Reply):
     """The ids of the test images that share pixels with a training image."""
     segmentation: SegmentationScores | None
     """If there are masks and the model can segment."""
-    anomalies: AnomalyScores | None = None
+    anomalies: AnomalyScores | None
     """If there are sound and faulty images and the model can tell them apart."""
     notes: list[str]
 

@@ -101,15 +101,6 @@ def pages(store: Store, version_key: int, since: int = 0) -> Iterator[list[Descr
             return
 
 
-def whole(connection: sa.Connection, version_key: int, database_key: int, id: str) -> Array | None:
-    """The descriptor of the whole of a reference, if it has one."""
-    tile_count = sa.func.length(descriptors.c.boxes) // 16
-    first = sa.func.substr(descriptors.c.vectors, 1, sa.func.length(descriptors.c.vectors) // tile_count)
-    named = descriptors.c.version_key == version_key, images.c.database_key == database_key, images.c.id == id
-    found = connection.scalar(sa.select(first).select_from(descriptors.join(images)).where(*named, tile_count > 0))
-    return None if found is None else np.frombuffer(found, "<f4")
-
-
 def removed_since(connection: sa.Connection, database_key: int, since: int) -> Sequence[int]:
     statement = sa.select(removals.c.image_key).where(
         removals.c.database_key == database_key, removals.c.sequence > since

@@ -62,7 +62,7 @@ def _describe(assignment: Assignment, version: Row, rows: list[Row], share: floa
     def describe(row: Row) -> tuple[int, descriptors.Tiles]:
         assignment.progress(share)
         try:
-            return row.key, resources.loader.tiles(model, snapshot.item_of(row))
+            return row.key, resources.loader.tiles(model, snapshot.item_of(row), resources.features)
         except DamagedBlobError as error:
             structlog.get_logger().error("an image is left out of the index", cause=str(error))
             return row.key, (np.empty((0, 0), np.float32), np.empty((0, 4), np.int32))

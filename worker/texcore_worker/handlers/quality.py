@@ -4,13 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from texcore.arrays import Floats
-from texcore.references import Reference
+from texcore.studies.anomaly_evaluation import is_anomaly_evaluation
 from texcore.studies.audit import Audit
 from texcore.studies.evaluation import Evaluation
 from texcore_service.replies import Reply, quality
 from texcore_service.search import thumbnail_path
-from texcore_service.store import descriptors, heads, versions
+from texcore_service.store import heads, versions
 from texcore_service.store.sql import Row
 from texcore_worker.assignment import Assignment, Plan
 
@@ -19,21 +18,20 @@ def plan_evaluation(assignment: Assignment) -> Plan:
     version, resources, items = _version(assignment), assignment.resources, assignment.snapshot()[1]
     can_segment = version.record["can_segment"] and not heads.refusal(version, "pixels")
     masked = {item.id for item in items if item.selection and item.label is not None and can_segment}
-    model = assignment.model_with(version.key, *["pixels"] * bool(masked))
+    references, bare = resources.loader.references(items), resources.models.load(version.blob).model
+    inspects = is_anomaly_evaluation(bare, references) and not heads.refusal(version, "anomalies")
+    needed = {"pixels": bool(masked), "anomalies": inspects}
+    model = assignment.model_with(version.key, *(head for head in needed if needed[head]))
     trained_on = version.manifest_blob and resources.loader.references(resources.snapshot(version.manifest_blob))
-    stages = Evaluation(model, resources.loader.references(items), trained_on, masked).stages()
+    stages = Evaluation(model, references, trained_on, masked, inspects).stages()
     return Plan(stages, lambda _, output: _result(assignment.job, quality.Evaluation, json.loads(output), "mistakes"))
 
 
 def plan_audit(assignment: Assignment) -> Plan:
     version, resources, job = _version(assignment), assignment.resources, assignment.job
 
-    def stored(reference: Reference) -> Floats | None:
-        with assignment.store.read() as connection:
-            return descriptors.whole(connection, version.key, job.database_key, reference.id)
-
     references = list({r.id: r for r in resources.loader.references(assignment.snapshot()[1])}.values())
-    stages = Audit(resources.models.load(version.blob).model, references, stored).stages()
+    stages = Audit(resources.models.load(version.blob).model, references, resources.features).stages()
     return Plan(stages, lambda _, output: _result(job, quality.Audit, json.loads(output), "suspect_labels"))
 
 

@@ -1,0 +1,44 @@
+"""The type of each kind of job's result, for the OpenAPI document."""
+
+import functools
+import operator
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, create_model
+from pydantic.alias_generators import to_pascal
+
+from texcore_service.replies import Audit, Evaluation, HeadInfo, JobKind, JobSummary, ModelVersion, Reply, Segments
+from texcore_service.replies.comparisons import CrossValidationResult, IrregularRegionsResult, MosaicsResult
+from texcore_service.replies.imports import ImportPlan, ImportResult
+
+
+class Indexed(Reply):
+    model: str
+    """The version that has caught up with its database."""
+
+
+RESULTS: dict[JobKind, Any] = {
+    "archive": ImportResult | ImportPlan,
+    "training": ModelVersion,
+    "model-import": ModelVersion,
+    "head": HeadInfo,
+    "indexing": Indexed,
+    "comparison": CrossValidationResult | IrregularRegionsResult | MosaicsResult,
+    "evaluation": Evaluation,
+    "audit": Audit,
+    "segmentation": Segments,
+}
+
+
+def typed_job() -> TypeAdapter[Any]:
+    """A job, as one of a union that its `kind` tells apart."""
+    kinds = (
+        create_model(
+            f"{to_pascal(kind.replace('-', '_'))}Job",
+            __base__=JobSummary,
+            kind=(Literal[kind], ...),
+            result=(result | None, ...),
+        )
+        for kind, result in RESULTS.items()
+    )
+    return TypeAdapter(Annotated[functools.reduce(operator.or_, kinds), Field(discriminator="kind")])
