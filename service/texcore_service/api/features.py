@@ -22,7 +22,7 @@ from texcore_service.replies.features import FeatureRow, FeatureTable
 from texcore_service.settings import Settings
 
 router = APIRouter(tags=["queries"])
-Kind = Literal[tables.KINDS]  # type: ignore[name-defined]
+Kind = Literal[tables.KINDS]  # type: ignore[valid-type]
 
 
 class FeatureRequest(RegionList, RegionFields, ImageFields):

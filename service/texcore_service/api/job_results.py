@@ -32,13 +32,10 @@ RESULTS: dict[JobKind, Any] = {
 
 def typed_job() -> TypeAdapter[Any]:
     """A job, as one of a union that its `kind` tells apart."""
-    kinds = (
-        create_model(
-            f"{to_pascal(kind.replace('-', '_'))}Job",
-            __base__=JobSummary,
-            kind=(Literal[kind], ...),
-            result=(result | None, ...),
-        )
-        for kind, result in RESULTS.items()
-    )
-    return TypeAdapter(Annotated[functools.reduce(operator.or_, kinds), Field(discriminator="kind")])
+    union: Any = functools.reduce(operator.or_, map(_job_of, RESULTS))
+    return TypeAdapter(Annotated[union, Field(discriminator="kind")])
+
+
+def _job_of(kind: JobKind) -> type[JobSummary]:
+    fields: dict[str, Any] = {"kind": Literal[kind], "result": RESULTS[kind] | None}
+    return create_model(f"{to_pascal(kind.replace('-', '_'))}Job", __base__=JobSummary, **fields)
