@@ -3,9 +3,24 @@
 from texcore_service.replies.anomalies import Anomalies, Defect
 from texcore_service.replies.base import Bbox, ClassCount, Extent, Health, Page, Problem, Reply, Size
 from texcore_service.replies.batches import Batch, Outcome
-from texcore_service.replies.comparisons import ProtocolInfo
+from texcore_service.replies.comparisons import (
+    Comparison,
+    CrossValidationResult,
+    CrossValidationRow,
+    FoldsRadiusAccuracy,
+    IrregularRegionsResult,
+    IrregularRegionsRow,
+    MosaicsResult,
+    MosaicsRow,
+    ProtocolInfo,
+    RadiusAccuracy,
+    Recommendation,
+    Setting,
+)
 from texcore_service.replies.edits import Deleted, Updated
+from texcore_service.replies.features import FeatureRow, FeatureTable
 from texcore_service.replies.images import AnnotatedUpload, Database, DatabaseSummary, ImageInfo, StoredImage, Upload
+from texcore_service.replies.imports import ImportPlan, ImportResult, PlannedImage, SkippedFile
 from texcore_service.replies.jobs import Job, JobKind, JobState, JobSummary
 from texcore_service.replies.models import HeadInfo, MethodInfo, ModelVersion, SeenReference, TrainingData
 from texcore_service.replies.quality import (
@@ -50,7 +65,10 @@ __all__ = [
     "ClassScores",
     "Classification",
     "Classifications",
+    "Comparison",
     "ConfusionCell",
+    "CrossValidationResult",
+    "CrossValidationRow",
     "Database",
     "DatabaseSummary",
     "Defect",
@@ -58,9 +76,16 @@ __all__ = [
     "Description",
     "Evaluation",
     "Extent",
+    "FeatureRow",
+    "FeatureTable",
+    "FoldsRadiusAccuracy",
     "HeadInfo",
     "Health",
     "ImageInfo",
+    "ImportPlan",
+    "ImportResult",
+    "IrregularRegionsResult",
+    "IrregularRegionsRow",
     "Job",
     "JobKind",
     "JobState",
@@ -69,10 +94,15 @@ __all__ = [
     "MethodInfo",
     "Mistake",
     "ModelVersion",
+    "MosaicsResult",
+    "MosaicsRow",
     "Outcome",
     "Page",
+    "PlannedImage",
     "Problem",
     "ProtocolInfo",
+    "RadiusAccuracy",
+    "Recommendation",
     "RegionAnswer",
     "RegionOutcome",
     "Reply",
@@ -80,7 +110,9 @@ __all__ = [
     "SeenReference",
     "SegmentationScores",
     "Segments",
+    "Setting",
     "Size",
+    "SkippedFile",
     "StoredImage",
     "SuspectLabel",
     "TrainingData",
