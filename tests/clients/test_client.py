@@ -57,13 +57,13 @@ def test_arrays_arrive_exactly(client, database, dtype, bands):
     assert np.array_equal(samples, np.atleast_3d(pixels))
 
 
-def test_the_last_of_two_or_four_bands_is_alpha_and_more_need_naming(client, database):
-    pixels = np.full((10, 12, 6), 200, np.uint8)
-    pixels[:4, :, [1, 3]] = 0
-    assert [client.add_image(database, pixels[..., :bands]).region.pixels for bands in (2, 3, 4)] == [72, 120, 72]
-    assert client.add_image(database, pixels, bands=[5]).region.pixels == 120
-    with pytest.raises(ServiceError, match="too_many_bands"):
-        client.add_image(database, pixels)
+def test_the_last_of_two_or_four_bands_is_alpha_unless_it_holds_data(client, database):
+    data = np.random.default_rng(0).integers(0, 256, (10, 12, 6), np.uint8)
+    assert [len(client.image_info(data[..., :bands]).channels) for bands in (2, 3, 4, 6)] == [2, 3, 4, 6]
+    data[..., [1, 3]] = 255
+    data[:4, :, [1, 3]] = 0
+    assert [client.add_image(database, data[..., :bands]).region.pixels for bands in (2, 3, 4, 6)] == [72, 120, 72, 120]
+    assert PIL.Image.open(io.BytesIO(client.preview(data, bands=[5], bbox=[0, 0, 9, 8]))).size == (9, 8)
 
 
 def test_what_is_not_an_image_is_refused_before_sending(client, model):

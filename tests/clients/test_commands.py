@@ -1,10 +1,12 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import PIL.Image
 import pytest
@@ -13,20 +15,6 @@ from tests.support.api import texture_files, unique, unseen
 from tests.support.processes import TEXCORE, environment, eventually, free_port
 
 QUICK = ("--method", "ftcm", "-p", "atoms=32", "-p", "samples=1000", "-p", "rounds=5")
-
-
-@pytest.fixture
-def texcore(embedded, tmp_path):
-    (tmp_path / "brick.png").write_bytes(unseen("brick"))
-
-    def run(*arguments, code=0, **settings):
-        env = environment({"url": embedded.url, **settings})
-        done = subprocess.run([TEXCORE, *arguments], env=env, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == code, done.stderr
-        assert "Traceback" not in done.stderr
-        return done
-
-    return run
 
 
 def imported_by(*arguments, **settings):
@@ -66,16 +54,29 @@ def test_segment_lists_areas_or_saves_a_file(texcore, model, tmp_path):
     assert (tmp_path / "brick.png").read_bytes() == unseen("brick")
 
 
-def test_a_folder_gives_a_table_in_a_file_or_on_stdout(texcore, model, folder_of, tmp_path):
+def test_a_folder_gives_a_table_in_a_file_or_on_stdout(command, model, folder_of, tmp_path):
     folder = folder_of({"=a.png": unseen("brick"), "bad.png": b"no"})
-    done = texcore("classify", model, folder, "-o", "rows.csv")
-    assert ("answered 1, kept 0, failed 1" in done.stdout, "Failed on bad.png" in done.stderr) == (True, True)
-    assert texcore("classify", model, folder).stdout == (tmp_path / "rows.csv").read_text()
-    assert [row["image"] for row in json.loads(texcore("describe", model, folder, "--json").stdout)] == [
-        "=a.png",
-        "bad.png",
-    ]
-    assert "No image could be answered" in texcore("describe", model, folder / "bad.png", code=1).stderr
+    shown = command("classify", model, "-o", "rows.csv", folder)
+    assert all(text in shown for text in ("answered 1, kept 0, failed 1", "Failed on bad.png"))
+    assert command("classify", model, folder).startswith((tmp_path / "rows.csv").read_bytes().decode())
+    assert [row["image"] for row in command("describe", model, folder, "--json")] == ["=a.png", "bad.png"]
+    assert "No image could be answered" in command("describe", model, folder / "bad.png", code=1)
+
+
+def test_a_pixel_size_takes_its_unit(command, model, tmp_path):
+    (tmp_path / "brick.png").write_bytes(unseen("brick"))
+    assert "Pixel size: 2.5e-07 m" in command("info", "brick.png", "--pixel-size", "0.25um")
+    answer = command("classify", model, "brick.png", "--pixel-size", "2mm", "--json")
+    assert answer["region"]["size_m"] == pytest.approx([0.128, 0.128])
+
+
+def test_check_names_what_is_damaged(texcore, tmp_path):
+    data = shutil.copytree(Path(__file__).parents[1] / "stored/0.1.0/data", tmp_path / "data")
+    assert ": 0 damaged" in texcore("check", "--data-dir", data).stdout
+    for blob in data.glob("blobs/*/*/*"):
+        blob.write_bytes(blob.read_bytes()[:-1])
+    assert ".png" in texcore("check", "--data-dir", data, code=1).stdout
+    assert "no store" in texcore("check", "--data-dir", "absent", code=1).stderr
 
 
 def test_a_comparison_is_shown_saved_and_listed(texcore, trained, tmp_path):

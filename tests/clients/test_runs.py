@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from tests.support.api import png, unique, unseen
-from texcore_service.client import ServiceError
+from texcore_service.client import ServiceError, runs
 from texcore_service.client.tables import Table
 
 LABELS = ("basket", "brick", "denim")
@@ -41,7 +41,8 @@ def test_a_bad_file_costs_only_its_own_row(client, model, folder_of, table):
     assert shares == sorted(shares) and shares[-1] == 1
 
 
-def test_an_interrupted_run_resumes_to_the_same_table(client, model, folder_of, table):
+def test_an_interrupted_run_resumes_to_the_same_table(client, model, folder_of, table, monkeypatch):
+    monkeypatch.setattr(runs, "MAX_BATCH_IMAGES", 2)
     folder, whole = folder_of(FILES | {"basket/0.png": b"no"}), table.with_stem("whole")
     client.run("describe", model, folder, output=whole)
 

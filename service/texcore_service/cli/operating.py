@@ -1,4 +1,4 @@
-"""The commands that run the service: `serve`, `worker` and `key`."""
+"""The commands that run the service: `serve`, `worker`, `key` and `check`."""
 
 import argparse
 import importlib
@@ -6,8 +6,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from texcore_service.cli.terminal import counted, say
+
 if TYPE_CHECKING:
     from texcore_service.settings import Settings
+    from texcore_service.store import Store
 
 
 def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -23,7 +26,10 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
     key = commands.add_parser("key", help="print the service's read-write key")
     key.set_defaults(run=_print_key)
-    for command in (serve, key):
+
+    check = commands.add_parser("check", help="read the whole store, and name what is damaged")
+    check.set_defaults(run=_check)
+    for command in (serve, key, check):
         command.add_argument("--data-dir", type=Path, help="default: TEXCORE_DATA_DIR, or ./texcore-data")
 
 
@@ -52,6 +58,27 @@ def _work(arguments: argparse.Namespace) -> None:
 
 def _print_key(arguments: argparse.Namespace) -> None:
     from texcore_service.api.access import write_key
+
+    print(write_key(_store(arguments.data_dir)))
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    from texcore_service.store.checking import check
+
+    settings = _settings(arguments.data_dir)
+    if not settings.database_url and not settings.data_dir.is_dir():
+        sys.exit(f"There is no store in {settings.data_dir}. Give --data-dir, or the service's settings.")
+    checked = damaged = 0
+    for fault in check(_store(arguments.data_dir)):
+        checked += 1
+        if fault:
+            damaged += 1
+            say(fault)
+    say(f"Checked {counted(checked, 'item')}: {damaged:,} damaged.")
+    sys.exit(1 if damaged else 0)
+
+
+def _store(data_dir: Path | None) -> Store:
     from texcore_service.store import Store
 
-    print(write_key(Store(_settings(arguments.data_dir))))
+    return Store(_settings(data_dir))

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 type Commands = argparse._SubParsersAction[ArgumentParser]
 
 SETTINGS = "TEXCORE_URL says where it is (default: http://127.0.0.1:8000), and TEXCORE_API_KEY holds its key."
-IMAGE_FIELDS = ("region", "mask", "select", "page", "bands")
+LAYER_FIELDS = ("page", "bands", "level", "pixel_size")
+IMAGE_FIELDS = ("region", "mask", "select", *LAYER_FIELDS)
+METRES_PER_UNIT = {"nm": 1e-9, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "mm": 1e-3, "cm": 1e-2, "km": 1e3, "m": 1}
 
 
 def command(
@@ -52,8 +54,21 @@ def add_image_fields(parser: ArgumentParser) -> None:
     where.add_argument("--bbox", dest="region", type=bbox, metavar="X,Y,W,H", help="a box, from the top left")
     where.add_argument("--mask", type=Path, metavar="FILE", help="an image that is black outside the region")
     parser.add_argument("--select", metavar="LABEL", help="which shape or label, if the region or mask has several")
+    add_layer_fields(parser)
+
+
+def add_layer_fields(parser: ArgumentParser) -> None:
+    """Those of `LAYER_FIELDS`."""
     parser.add_argument("--page", type=int, metavar="N", help="which page of a stack, from 0")
-    parser.add_argument("--bands", type=integers, metavar="R,G,B", help="one or three bands, from 0")
+    parser.add_argument("--bands", type=integers, metavar="B,B,...", help="which channels, from 0 (default: all)")
+    parser.add_argument("--level", type=int, metavar="N", help="which level of a pyramid, from 0")
+    add_pixel_size(parser)
+
+
+def add_pixel_size(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--pixel-size", type=metres, metavar="LENGTH", help="such as 0.25um, 2mm or 0.3m (default: what the file says)"
+    )
 
 
 def add_params(parser: ArgumentParser, which: str) -> None:
@@ -112,6 +127,15 @@ def integers(text: str) -> list[int]:
 
 def bbox(text: str) -> dict[str, list[int]]:
     return {"bbox": integers(text)}
+
+
+def metres(text: str) -> float:
+    """A bare number is in metres, as in the API."""
+    unit = next((unit for unit in METRES_PER_UNIT if text.endswith(unit)), "m")
+    try:
+        return float(f"{float(text.removesuffix(unit)) * METRES_PER_UNIT[unit]:.12g}")
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a length like 0.25um, 2mm or 0.3m") from None
 
 
 def count(text: str) -> int:

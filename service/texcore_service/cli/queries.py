@@ -1,6 +1,7 @@
-"""`classify` and `describe`."""
+"""`classify`, `describe` and `search`."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from texcore_service.cli import options, runs
@@ -10,12 +11,15 @@ from texcore_service.cli.terminal import (
     counted,
     say,
     section,
+    table,
+    warn,
     warn_all,
 )
 
 if TYPE_CHECKING:
     from texcore_service.client import Client
     from texcore_service.replies import Classification
+    from texcore_service.replies.queries import SearchResults
 
 
 def add_commands(commands: Commands) -> None:
@@ -32,6 +36,24 @@ def add_commands(commands: Commands) -> None:
     options.add_model(parser)
     runs.add_options(parser)
 
+    parser = command(commands, search, "find the references that are most like some examples")
+    options.add_model(parser)
+    parser.add_argument("images", metavar="IMAGE", type=Path, nargs="*", help="liked examples")
+    options.add_image_fields(parser)
+    for flag, kind, metavar, meaning in (
+        ("--like-id", str, "ID", "a liked stored image"),
+        ("--unlike", Path, "IMAGE", "an unliked image"),
+        ("--unlike-id", str, "ID", "an unliked stored image"),
+    ):
+        parser.add_argument(
+            flag, type=kind, action="append", default=[], metavar=metavar, help=f"{meaning}; repeatable"
+        )
+    options.add_filter(parser)
+    parser.add_argument("--top-k", type=int, metavar="K", help="matches on a page (default: 10)")
+    parser.add_argument("--cursor", help="from the page before")
+    parser.add_argument("--min-score", type=float, metavar="S", help="leave out matches that score lower")
+    parser.add_argument("--one-per-picture", action="store_true", help="only the best region of an annotated picture")
+
 
 def classify(client: Client, arguments: Namespace) -> None:
     fields: dict[str, Any] = options.given(arguments, "top_k", "filter") | {"params": dict(arguments.param) or None}
@@ -44,6 +66,33 @@ def classify(client: Client, arguments: Namespace) -> None:
 
 def describe(client: Client, arguments: Namespace) -> None:
     runs.run(client, arguments, "describe", arguments.model)
+
+
+def search(client: Client, arguments: Namespace) -> None:
+    like = [{"image": path} for path in arguments.images] + [{"image_id": id} for id in arguments.like_id]
+    unlike = [*arguments.unlike, *({"image_id": id} for id in arguments.unlike_id)]
+    if not like:
+        arguments.usage_error("give an IMAGE or --like-id")
+    if len(like) > 1 and (arguments.region or arguments.mask):
+        arguments.usage_error("a region or mask goes with one liked example")
+    like = [example | options.given(arguments, *options.IMAGE_FIELDS) for example in like]
+    fields = options.given(arguments, "filter", "top_k", "cursor", "min_score", "one_per_picture")
+    show(arguments, client.search(arguments.model, like, unlike, **fields), _matches)
+
+
+def _matches(found: SearchResults) -> None:
+    warn_all(found.warnings)
+    if not found.matches:
+        say("No matches.")
+    table(
+        ["match", "class", "score", "box", "metadata"],
+        [
+            (match.id, match.label, f"{match.score:.3f}", ",".join(map(str, match.bbox)), match.metadata)
+            for match in found.matches
+        ],
+    )
+    if found.next_cursor:
+        warn(f"For the next page, add --cursor {found.next_cursor}")
 
 
 def _classification(answer: Classification) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from texcore_service.cli.terminal import counted, say, table, warn_all
+from texcore_service.cli.terminal import MAX_LISTED, counted, say, section, table, warn_all
 from texcore_service.replies import Job, JobSummary, ModelVersion, Segments
+from texcore_service.replies.quality import Audit, Evaluation
 
 
 def jobs(listed: Sequence[JobSummary]) -> None:
@@ -40,6 +41,10 @@ def result(job: Job) -> None:
         case "archive":
             say(f"Added {found['imported']:,}, skipped {found['skipped_count']:,}.")
             table(["skipped", "reason"], [(entry["name"], entry["reason"]) for entry in found["skipped"]])
+        case "evaluation":
+            evaluation(Evaluation.model_validate(found))
+        case "audit":
+            audit(Audit.model_validate(found))
         case "comparison":
             warn_all(found["notes"])
             rows = found["rows"]
@@ -54,6 +59,43 @@ def areas(found: Segments) -> None:
     total = sum(area.pixels for area in found.classes) or 1
     rows = [(area.index, area.label, area.pixels, f"{area.pixels / total:.1%}") for area in found.classes]
     table(["index", "class", "pixels", "share"], rows)
+
+
+def evaluation(found: Evaluation) -> None:
+    warn_all(found.notes)
+    say(f"{found.model} on {counted(found.image_count, 'image')} of {found.database}")
+    if found.accuracy is not None and found.accuracy_interval:
+        low, high = found.accuracy_interval
+        say(f"Accuracy {found.accuracy:.1f}% (95% interval {low:.1f} to {high:.1f}).")
+    if found.trained_on:
+        rest = "" if found.unseen_accuracy is None else f" Accuracy on the rest {found.unseen_accuracy:.1f}%."
+        say(f"Also trained on: {counted(len(found.trained_on), 'image')}.{rest}")
+    if found.calibration:
+        say(f"Calibration error {found.calibration.error:.1f} points.")
+    if pixels := found.segmentation:
+        say(f"Mean IoU {pixels.mean_iou:.1f}%, pixel accuracy {pixels.pixel_accuracy:.1f}%.")
+    if defects := found.anomalies:
+        say(f"AUROC {defects.auroc:.1f}% on {defects.sound:,} sound and {defects.faulty:,} faulty images.")
+        say(f"Detection rate {defects.detection_rate:.1f}%, false alarm rate {defects.false_alarm_rate:.1f}%.")
+        if defects.pixel_average_precision is not None:
+            say(f"Pixel average precision {defects.pixel_average_precision:.1f}%.")
+        section(["decided wrongly"], [[id] for id in defects.errors], MAX_LISTED)
+    scores = [(entry.label, entry.image_count, entry.recall, entry.precision, entry.f1) for entry in found.classes]
+    section(["class", "images", "recall", "precision", "F1"], scores, MAX_LISTED)
+    section(["class", "IoU"], [(entry.label, entry.iou) for entry in pixels.classes] if pixels else [], MAX_LISTED)
+    mistakes = [(entry.id, entry.label, entry.predicted, entry.probability) for entry in found.mistakes]
+    section(["mistake", "class", "predicted", "probability"], mistakes, MAX_LISTED)
+
+
+def audit(found: Audit) -> None:
+    warn_all(found.notes)
+    suspects = counted(len(found.suspect_labels), "suspect label")
+    groups = counted(len(found.duplicates), "group")
+    say(f"{suspects} and {groups} of duplicates among {counted(found.image_count, 'image')} of {found.database}.")
+    rows = [(entry.id, entry.label, entry.suggested, entry.score) for entry in found.suspect_labels]
+    section(["image", "label", "suggested", "score"], rows, MAX_LISTED)
+    copies = [(number, id) for number, group in enumerate(found.duplicates, 1) for id in group]
+    section(["group", "duplicate"], copies, MAX_LISTED)
 
 
 def _fits_a_cell(name: str, value: object) -> bool:

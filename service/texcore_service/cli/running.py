@@ -72,6 +72,8 @@ def _reworded(error: ServiceError, client: Client) -> str:
             return f"{cause}`texcore add` makes one.{_known(entry.name for entry in client.databases())}"
         case "model_not_found" if cause:
             return f"{cause}`texcore train` makes one.{_known(entry.model for entry in client.models())}"
+        case "class_exists":
+            return error.detail.replace("send `merge: true`", "add --merge")
         case "job_not_found" if cause:
             return f"{cause}`texcore jobs` lists them."
     return error.detail

@@ -1,4 +1,4 @@
-"""`compare`."""
+"""`compare`, `evaluate` and `audit`."""
 
 import itertools
 from argparse import ArgumentParser, Namespace
@@ -35,6 +35,24 @@ def add_commands(commands: Commands) -> None:
     add_reports(parser)
     options.add_seed(parser)
     options.add_no_wait(parser)
+
+    parser = command(commands, evaluate, "score a trained model on another database")
+    options.add_model(parser)
+    parser.add_argument("database", metavar="DATABASE", help="labelled test images")
+    options.add_no_wait(parser)
+
+    parser = command(commands, audit, "find likely wrong labels, and duplicates")
+    options.add_model(parser)
+    parser.add_argument("database", metavar="DATABASE", nargs="?", help="default: the model's own")
+    options.add_no_wait(parser)
+
+
+def evaluate(client: Client, arguments: Namespace) -> None:
+    finish(client, arguments, client.start_evaluation(arguments.model, arguments.database))
+
+
+def audit(client: Client, arguments: Namespace) -> None:
+    finish(client, arguments, client.start_audit(arguments.model, arguments.database))
 
 
 def compare(client: Client, arguments: Namespace) -> None:

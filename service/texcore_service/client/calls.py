@@ -56,9 +56,11 @@ class Calls:
             return self._connection.send("POST", path, files=parts, headers={"Idempotency-Key": uuid.uuid4().hex})
 
     def _post_json(self, path: str, /, *, repeatable: bool = True, **fields: object) -> httpx.Response:
+        return self._send_json("POST", path, _given(fields), repeatable=repeatable)
+
+    def _send_json(self, method: str, path: str, body: object, *, repeatable: bool = True) -> httpx.Response:
         headers = {"Content-Type": "application/json", "Idempotency-Key": uuid.uuid4().hex}
-        body = to_json(_given(fields))
-        return self._connection.send("POST", path, repeatable=repeatable, content=body, headers=headers)
+        return self._connection.send(method, path, repeatable=repeatable, content=to_json(body), headers=headers)
 
     def _delete(self, path: str) -> None:
         """A second attempt could delete what someone has since made under that name."""

@@ -90,7 +90,7 @@ class Connection:
                 if response.is_success:
                     return response
                 error, delay = self._refusal(response), _retry_after(response)
-                unheard = response.status_code == 429 or error.code == "overloaded"
+                unheard = response.status_code in (408, 429) or error.code == "overloaded"
                 again = unheard or (repeatable and response.status_code in TRANSIENT_STATUSES)
             except httpx.TransportError as fault:
                 error, delay = self._unreachable(fault), 0.0

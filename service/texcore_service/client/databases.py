@@ -1,7 +1,8 @@
 """Databases and their images."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypedDict, Unpack
 
 from texcore_service import replies
 from texcore_service.client.calls import Values, path_id, path_name
@@ -9,6 +10,14 @@ from texcore_service.client.connection import ServiceError
 from texcore_service.client.forms import File, ImageSource
 from texcore_service.client.jobs import JobCalls
 from texcore_service.replies import Job, StoredImage
+from texcore_service.replies.edits import Deleted, Updated
+
+
+class Patch(TypedDict, total=False):
+    """What is left out stays as it is. None removes the label, a key of the metadata, or all the metadata."""
+
+    label: str | None
+    metadata: Values | None
 
 
 class DatabaseCalls(JobCalls):
@@ -63,6 +72,26 @@ class DatabaseCalls(JobCalls):
 
     def image_file(self, database: str, id: str) -> bytes:
         return self._download(f"/databases/{path_name(database)}/files/{path_id(id)}")
+
+    def update_image(self, database: str, id: str, **patch: Unpack[Patch]) -> StoredImage:
+        """`metadata` is merged into what is stored."""
+        path = f"/databases/{path_name(database)}/images/{path_id(id)}"
+        return self._read(StoredImage, self._send_json("PATCH", path, patch))
+
+    def update_images(self, database: str, items: Iterable[Values]) -> Updated:
+        """Up to 10,000 patches, each with its `id`. All are applied, or none."""
+        path = f"/databases/{path_name(database)}/images"
+        return self._read(Updated, self._send_json("PATCH", path, {"items": list(items)}))
+
+    def rename_class(self, database: str, label: str, new_label: str, *, merge: bool = False) -> Updated:
+        """With `merge`, the class may join one that has the new label."""
+        path, body = f"/databases/{path_name(database)}/classes/{path_id(label)}", {"label": new_label, "merge": merge}
+        return self._read(Updated, self._send_json("PATCH", path, body, repeatable=False))
+
+    def delete_images(self, database: str, ids: Iterable[str]) -> Deleted:
+        """Up to 10,000. Those that are absent are ignored."""
+        path, listed = f"/databases/{path_name(database)}/deletions", [ids] if isinstance(ids, str) else list(ids)
+        return self._read(Deleted, self._post_json(path, repeatable=False, ids=listed))
 
     def delete_image(self, database: str, id: str) -> None:
         self._delete(f"/databases/{path_name(database)}/images/{path_id(id)}")

@@ -1,5 +1,6 @@
 """Paths, bytes, arrays and plain values as the parts of a multipart form."""
 
+import base64
 import io
 import json
 import os
@@ -8,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from texcore_service.client.connection import ServiceError
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -15,16 +18,47 @@ type File = "str | os.PathLike[str] | bytes | IO[bytes] | tuple[str, bytes]"
 type ImageSource = "File | NDArray[Any]"
 Part = tuple[str | None, bytes | IO[bytes]]
 
-FILE_FIELDS = frozenset({"image", "mask", "annotations", "archive", "file"})
+FILE_FIELDS = frozenset({"image", "images", "mask", "annotations", "archive", "file"})
 SHAPE_FIELDS = frozenset({"region", "regions"})
 """JSON as a value, as text, or in a file."""
 
 
 @contextmanager
-def form(fields: Mapping[str, object]) -> Iterator[dict[str, Part]]:
+def form(fields: Mapping[str, Any]) -> Iterator[list[tuple[str, Part]]]:
     """Without the fields that are None. Files stay open meanwhile, and are read from their start at each attempt."""
     with ExitStack() as files:
-        yield {name: _part(name, value, files) for name, value in fields.items() if value is not None}
+        yield [
+            (name, _part(name, value, files))
+            for name, given in fields.items()
+            if given is not None
+            for value in (given if name == "images" else [given])
+        ]
+
+
+def as_json_fields(fields: Mapping[str, object]) -> dict[str, object]:
+    """The same fields for a JSON body: files in base64, and regions as values."""
+    values = dict(fields)
+    for name, (_, content) in contents_of(
+        {name: fields[name] for name in fields.keys() & (FILE_FIELDS | SHAPE_FIELDS)}
+    ).items():
+        try:
+            values[name] = json.loads(content) if name in SHAPE_FIELDS else base64.b64encode(content).decode()
+        except ValueError as error:
+            raise ServiceError("invalid_json", f"The {name} is not JSON ({error}).") from error
+    return values
+
+
+def contents_of(fields: Mapping[str, object]) -> dict[str, tuple[str | None, bytes]]:
+    """Each field as a form would send it: its file name, if it is a file, and its bytes."""
+    with form(fields) as parts:
+        return {name: (file, _whole(data)) for name, (file, data) in parts}
+
+
+def _whole(data: bytes | IO[bytes]) -> bytes:
+    if isinstance(data, bytes):
+        return data
+    data.seek(0)
+    return data.read()
 
 
 def to_json(value: object) -> bytes:
@@ -69,7 +103,7 @@ def _file(name: str, value: Any, files: ExitStack) -> Part:
 
 
 def _tiff(array: NDArray[Any]) -> bytes:
-    """TIFF holds every depth exactly. Two bands are grey and alpha, three RGB, and four RGBA."""
+    """TIFF holds every depth exactly. The last of two or four bands is alpha if its values look like it."""
     import numpy as np
     import tifffile
 

@@ -1,14 +1,19 @@
 """Asking a model about one image."""
 
-from typing import Literal, overload
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, Literal, overload
 
 import httpx
 
 from texcore_service import replies
 from texcore_service.client.calls import Values, path_name
-from texcore_service.client.forms import ImageSource
+from texcore_service.client.forms import ImageSource, as_json_fields
 from texcore_service.client.jobs import JobCalls, OnProgress
 from texcore_service.replies import Job
+from texcore_service.replies.batches import Batch
+from texcore_service.replies.images import ImageInfo
+from texcore_service.replies.queries import SearchResults
 
 FileFormat = Literal["png", "overlay", "confidence", "geojson", "coco"]
 
@@ -48,6 +53,47 @@ class QueryCalls(JobCalls):
         return self._read(
             replies.Description, self._post("/describe", model=model, image=image, region=region, **fields)
         )
+
+    def search(
+        self,
+        model: str,
+        like: object,
+        unlike: object = (),
+        *,
+        filter: Values | None = None,
+        top_k: int | None = None,
+        cursor: str | None = None,
+        **fields: object,
+    ) -> SearchResults:
+        """One page of matches. `like` and `unlike` are each an example or a list of them.
+
+        An example is an image, a vector, or a dict such as `{"image_id": id}` or `{"image": path, "region": points}`.
+        """
+        fields |= {"like": _examples(like), "unlike": _examples(unlike), "filter": filter, "top_k": top_k}
+        return self._read(
+            SearchResults, self._post_json("/search", repeatable=True, model=model, cursor=cursor, **fields)
+        )
+
+    def image_info(self, image: ImageSource | None = None, **fields: object) -> ImageInfo:
+        """Its size, channels, pages, levels and georeference, as the service reads them."""
+        return self._read(ImageInfo, self._post("/image-info", image=image, **fields))
+
+    def preview(self, image: ImageSource | None = None, size: int | None = None, **fields: object) -> bytes:
+        """An 8-bit PNG of the image or its `bbox`, with sides of at most `size`."""
+        return self._post("/preview", image=image, size=size, **fields).content
+
+    def classify_images(
+        self, model: str, images: Sequence[ImageSource] | None = None, **fields: object
+    ) -> Batch[replies.Classification]:
+        """Up to 32 `images` or `image_ids` in one request, with the options of `classify`."""
+        response = self._post("/batches/classify", model=model, images=images, **fields)
+        return self._read(Batch[replies.Classification], response)
+
+    def describe_images(
+        self, model: str, images: Sequence[ImageSource] | None = None, **fields: object
+    ) -> Batch[replies.Description]:
+        response = self._post("/batches/describe", model=model, images=images, **fields)
+        return self._read(Batch[replies.Description], response)
 
     @overload
     def segment(
@@ -97,3 +143,17 @@ class QueryCalls(JobCalls):
         return self._connection.send(
             "GET", f"/jobs/{path_name(job_id)}/segmentation", params={"format": format}
         ).content
+
+
+def _examples(given: Any) -> list[dict[str, object]]:
+    examples = given if isinstance(given, list | tuple) and not _is_vector(given) else [given]
+    return [
+        as_json_fields(one if isinstance(one, Mapping) else {"vector" if _is_vector(one) else "image": one})
+        for one in examples
+    ]
+
+
+def _is_vector(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and isinstance(value[0], Real)
+    return getattr(value, "ndim", None) == 1

@@ -1,8 +1,9 @@
-"""Asking one thing about every image of a folder or a database, several at a time, into a table."""
+"""Asking one thing about every image of a folder or a database, several requests at a time, into a table."""
 
 import hashlib
+import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,23 +12,26 @@ from urllib.parse import quote
 
 from texcore.archives.names import Skipped
 from texcore.errors import InputError
-from texcore_service.client.connection import ServiceError, UnreachableError
+from texcore_service.client.connection import ServiceError
 from texcore_service.client.folders import laid_out
-from texcore_service.client.forms import form, to_json
+from texcore_service.client.forms import contents_of, to_json
 from texcore_service.client.sources import Source, in_database, in_folder
 from texcore_service.client.tables import Record, Table
-from texcore_service.client.tasks import ENDING_OF_FORMAT, TASKS, TaskName
-from texcore_service.replies import Job, Reply
+from texcore_service.client.tasks import ENDING_OF_FORMAT, TASKS, PixelTask, RegionTask, TaskName
+from texcore_service.replies import Job, Problem, Reply
 
 if TYPE_CHECKING:
     from texcore_service.client.client import Client
 
+MAX_BATCH_IMAGES = 32
+MAX_BATCH_SIZE = 4 << 20
+"""In the units of `Source.size`."""
 FINGERPRINT_DIGITS = 12
 ANNOTATIONS_WARNING = "Its annotations were not used. For a row per region, add it to a database and run over that."
 RUN_FAULTS = frozenset(
-    {"invalid_request", "invalid_params", "invalid_filter", "invalid_json", "filter_too_large", "unexpected_reply"}
+    {"invalid_request", "invalid_params", "invalid_filter", "invalid_json", "filter_too_large"}
     | {"model_not_found", "database_not_found", "cannot_segment", "missing_head", "weights_unavailable"}
-    | {"key_required", "overloaded"}
+    | {"unreachable", "key_required", "overloaded", "storage_full"}
 )
 """Refusals that every other image would get too."""
 
@@ -44,6 +48,29 @@ class RunSummary(Reply):
 
 
 @dataclass
+class _Item:
+    """An image on its way to the table. One that ends with neither answer nor error keeps the rows that it has."""
+
+    source: Source
+    fingerprint: str = ""
+    request: dict[str, Any] = field(default_factory=dict)
+    """The fields that name the image, while it has yet to be asked about."""
+    saved: Path | None = None
+    answer: Record | None = None
+    error: dict[str, str] | None = None
+
+    def fail(self, fault: InputError | ServiceError | Problem) -> None:
+        if fault.code in RUN_FAULTS:
+            raise fault if isinstance(fault, ServiceError) else ServiceError(fault.code, fault.detail)
+        self.error = {"code": fault.code, "detail": fault.detail}
+
+    def record(self) -> Record:
+        answer = dict(self.answer or {})
+        names = {"image": self.source.name, "given_label": self.source.label, **answer.pop("image", {})}
+        return {**names, **answer, "error": self.error, "fingerprint": self.fingerprint}
+
+
+@dataclass
 class Run:
     client: Client
     task: TaskName
@@ -55,14 +82,31 @@ class Run:
     progress: Callable[[float], object]
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
 
+    def __post_init__(self) -> None:
+        if self.save or "format" in self.fields:
+            self.fields = {"format": "png"} | self.fields
+            if not (self.save and self._is_pixel_task and self.fields["format"] in ENDING_OF_FORMAT):
+                formats = ", ".join(ENDING_OF_FORMAT)
+                detail = f"To save a segmentation or defect map per image, give `save` a folder, and one of {formats}."
+                raise ServiceError("invalid_request", detail)
+
     def over_folder(self, path: Path) -> RunSummary:
-        if self.save and path.resolve().is_relative_to(self.save.resolve()) and path.is_dir():
+        if self.save and path.is_dir() and path.resolve().is_relative_to(self.save.resolve()):
             raise ServiceError("invalid_output", f"{self.save} holds the images. Save into a folder of its own.")
         with laid_out(path, without=self.save) as (layout, left_out):
             return self._write(in_folder(layout, path), left_out)
 
     def over_database(self, name: str) -> RunSummary:
-        return self._write(in_database(name, self.client.images(name)), [])
+        self.fields["database"] = name
+        return self._write(in_database(self.client.images(name)), [])
+
+    @property
+    def _is_pixel_task(self) -> bool:
+        return isinstance(TASKS[self.task], PixelTask)
+
+    @property
+    def _uses_masks(self) -> bool:
+        return not (self._is_pixel_task or {"region", "mask", "annotations"} & self.fields.keys())
 
     def _write(self, sources: Sequence[Source], left_out: list[Skipped]) -> RunSummary:
         run = self._pin()
@@ -70,104 +114,103 @@ class Run:
         summary = RunSummary(model=self.model, output=str(self.output), failed=[], left_out=left_out)
         fingerprints = []
         # Files are read on this thread, in order, as an archive needs.
+        items = (self._item(source, run, table) for source in sources)
+        batches = _batches(items, 1 if self._is_pixel_task else MAX_BATCH_IMAGES)
         with ThreadPoolExecutor(self.parallel) as pool:
             try:
-                requests = self._requests(sources, run, table)
-                for fingerprint, record in pool.map(self._answer, requests, buffersize=2 * self.parallel):
-                    fingerprints.append(fingerprint)
-                    if record is None:
-                        summary.kept += 1
-                    else:
-                        table.add(record)
-                        if error := record["error"]:
-                            summary.failed.append(Skipped(record["image"], error["detail"]))
-                        else:
-                            summary.answered += 1
+                for item in itertools.chain.from_iterable(
+                    pool.map(self._answer, batches, buffersize=self.parallel + 1)
+                ):
+                    if item.error:
+                        summary.failed.append(Skipped(item.source.name, item.error["detail"]))
+                    if item.error or item.answer:
+                        table.add(item.record())
+                    summary.answered += item.answer is not None
+                    fingerprints.append(item.fingerprint)
                     self.progress(len(fingerprints) / len(sources))
             finally:
                 self._stopped.set()
         table.finish(fingerprints)
+        summary.kept = len(sources) - summary.answered - len(summary.failed)
         return summary
 
-    @property
-    def _uses_masks(self) -> bool:
-        return not (TASKS[self.task].whole_image or {"region", "mask", "annotations"} & self.fields.keys())
-
     def _pin(self) -> str:
-        """Fix the model's version, and digest all that the rows depend on but their images."""
-        if self.save or "format" in self.fields:
-            self.fields = {"format": "png"} | self.fields
-            if not (self.save and TASKS[self.task].whole_image and self.fields["format"] in ENDING_OF_FORMAT):
-                formats = ", ".join(ENDING_OF_FORMAT)
-                detail = f"Only a task that draws saves files. Give it a folder to save in, and one of {formats}."
-                raise ServiceError("invalid_request", detail)
+        """Fix the model's version and the fields' files, and digest all that the rows depend on but their images."""
         trained_at = None
         if self.model is not None:
             version = self.client.model(self.model)
             self.model = self.fields["model"] = version.model
             trained_at = version.created_at.isoformat()
-        with form(self.fields) as parts:
-            contents = {name: data if isinstance(data, bytes) else data.read() for name, (_, data) in parts.items()}
-        self.fields |= {name: data for name, data in contents.items() if parts[name][0]}  # files are read once
-        return _digest(self.task, trained_at, self.save and str(self.save), dict(sorted(contents.items())))
+        contents = contents_of(self.fields)
+        self.fields |= {name: data for name, (file_name, data) in contents.items() if file_name}
+        return _digest(self.task, trained_at, self.save and str(self.save), sorted(contents.items()))
 
-    def _requests(self, sources: Sequence[Source], run: str, table: Table) -> Iterator[_Request]:
-        for source in sources:
-            try:
-                fields: dict[str, Any] | InputError = source.read(with_mask=self._uses_masks)
-            except InputError as error:
-                fields = error
-            content = None if isinstance(fields, InputError) else fields
-            fingerprint = f"{run}-{_digest(source.name, source.label, source.version, content)}"
-            saved = self.save and self.save / _file_name(source.name, ENDING_OF_FORMAT[self.fields["format"]])
-            is_done = table.has_answer(fingerprint) and (saved is None or saved.exists())
-            yield _Request(source, fingerprint, None if is_done else fields, saved)
-
-    def _answer(self, request: _Request) -> tuple[str, Record | None]:
-        if request.fields is None or self._stopped.is_set():
-            return request.fingerprint, None
+    def _item(self, source: Source, run: str, table: Table) -> _Item:
+        item = _Item(source)
         try:
-            answer, fault = self._ask(request), None
-        except (InputError, ServiceError) as error:
-            if isinstance(error, UnreachableError) or error.code in RUN_FAULTS:
-                raise
-            answer, fault = {}, {"code": error.code, "detail": error.detail}
-        names = {"image": request.source.name, "given_label": request.source.label}
-        return request.fingerprint, {**names, **answer, "error": fault, "fingerprint": request.fingerprint}
+            item.request = source.read(with_mask=self._uses_masks)
+        except InputError as error:
+            item.fail(error)
+        item.fingerprint = f"{run}-{_digest(source.name, source.label, source.version, list(item.request.items()))}"
+        item.saved = self.save and self.save / _file_name(source.name, ENDING_OF_FORMAT[self.fields["format"]])
+        if table.has_answer(item.fingerprint) and (item.saved is None or item.saved.exists()):
+            item.request = {}
+        return item
 
-    def _ask(self, request: _Request) -> Record:
-        if isinstance(request.fields, InputError):
-            raise request.fields
-        task = TASKS[self.task]
-        following = {"progress": self._cancel_if_stopped} if task.whole_image else {}
-        answer, file = task.ask(self.client, **self.fields, **request.fields or {}, **following)
-        if request.saved and file is not None:
-            request.saved.parent.mkdir(parents=True, exist_ok=True)
-            request.saved.write_bytes(file)
-            answer["saved"] = str(request.saved)
-        if request.source.unused_annotations and self._uses_masks:
-            answer["warnings"] = [*answer.get("warnings", ()), ANNOTATIONS_WARNING]
-        return {**answer.pop("image", {}), **answer}
+    def _answer(self, batch: list[_Item]) -> list[_Item]:
+        task, asked = TASKS[self.task], [item for item in batch if item.request]
+        try:
+            if asked and not self._stopped.is_set():
+                self._ask_one(task, *asked) if isinstance(task, PixelTask) else self._ask_together(task, asked)
+        except ServiceError as error:
+            if len(asked) == 1 or error.code in RUN_FAULTS:
+                asked[0].fail(error)
+            else:
+                for item in asked:
+                    self._answer([item])
+        return batch
+
+    def _ask_together(self, task: RegionTask, items: list[_Item]) -> None:
+        name = "image" if "image" in items[0].request else "image_id"
+        images = {f"{name}s": [item.request[name] for item in items]}
+        mask = {"mask": items[0].request["mask"]} if "mask" in items[0].request else {}
+        for item, outcome in zip(items, task.ask(self.client, **self.fields, **images, **mask).results, strict=True):
+            if outcome.answer is None:
+                assert outcome.error
+                item.fail(outcome.error)
+                continue
+            item.answer = answer = outcome.answer.model_dump()
+            if item.source.has_annotations and self._uses_masks:
+                answer["warnings"] = [*answer.get("warnings", ()), ANNOTATIONS_WARNING]
+
+    def _ask_one(self, task: PixelTask, item: _Item) -> None:
+        item.answer, file = task.ask(self.client, progress=self._cancel_if_stopped, **self.fields, **item.request)
+        if item.saved and file is not None:
+            item.saved.parent.mkdir(parents=True, exist_ok=True)
+            item.saved.write_bytes(file)
+            item.answer["saved"] = str(item.saved)
 
     def _cancel_if_stopped(self, job: Job) -> None:
-        if self._stopped.is_set() and job.kind == "segmentation":
+        if self._stopped.is_set():
             self.client.cancel(job.id)
 
 
-@dataclass(frozen=True)
-class _Request:
-    source: Source
-    fingerprint: str
-    fields: dict[str, Any] | InputError | None
-    """Those that name the image; or why it cannot be read; or None if the table has its answer."""
-    saved: Path | None
+def _batches(items: Iterable[_Item], max_images: int) -> Iterator[list[_Item]]:
+    """A batch's images share their mask."""
+    for _, alike in itertools.groupby(items, lambda item: item.request.get("mask")):
+        batch: list[_Item] = []
+        for item in alike:
+            batch.append(item)
+            if len(batch) == max_images or sum(item.source.size for item in batch) >= MAX_BATCH_SIZE:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
 
 
 def _digest(*values: object) -> str:
     def hashed(value: object) -> object:
-        if isinstance(value, dict):
-            return {name: hashed(inner) for name, inner in value.items()}
-        if isinstance(value, tuple):
+        if isinstance(value, list | tuple):
             return list(map(hashed, value))
         return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else value
 

@@ -16,9 +16,11 @@ class Source:
     label: str | None
     read: Callable[..., dict[str, Any]]
     """The fields by which a request names the image, and `with_mask`, its mask. May raise `InputError`."""
+    size: int
+    """The file's bytes, or the stored image's pixels."""
     version: object = None
     """Changes when the image does, if the fields do not."""
-    unused_annotations: bool = False
+    has_annotations: bool = False
 
 
 def in_folder(layout: Layout, path: Path) -> list[Source]:
@@ -28,15 +30,18 @@ def in_folder(layout: Layout, path: Path) -> list[Source]:
             bundle.image.name.partition("/")[2] if path.is_dir() else bundle.image.name,
             bundle.label if layout.in_classes else None,
             partial(_file_fields, bundle),
-            unused_annotations=bundle.annotations is not None,
+            bundle.image.size,
+            has_annotations=bundle.annotations is not None,
         )
         for bundle in layout.bundles
     ]
 
 
-def in_database(database: str, images: Iterable[StoredImage]) -> list[Source]:
+def in_database(images: Iterable[StoredImage]) -> list[Source]:
     return [
-        Source(image.id, image.label, partial(_stored_fields, database, image.id), image.created_at.isoformat())
+        Source(
+            image.id, image.label, partial(_stored_fields, image.id), image.region.pixels, image.created_at.isoformat()
+        )
         for image in images
     ]
 
@@ -46,6 +51,6 @@ def _file_fields(bundle: Bundle, *, with_mask: bool) -> dict[str, Any]:
     return {"image": (bundle.image.name, bundle.image.content()), **mask}
 
 
-def _stored_fields(database: str, id: str, *, with_mask: bool) -> dict[str, Any]:
+def _stored_fields(id: str, *, with_mask: bool) -> dict[str, Any]:
     """A stored image brings its own region."""
-    return {"database": database, "image_id": id}
+    return {"image_id": id}

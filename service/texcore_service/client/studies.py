@@ -1,4 +1,4 @@
-"""Comparing methods."""
+"""Comparing methods, evaluating a model, and auditing labels."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 from texcore_service.client.calls import Values, path_name
 from texcore_service.client.jobs import JobCalls, OnProgress
 from texcore_service.replies import Job
+from texcore_service.replies.quality import Audit, Evaluation
 
 
 class StudyCalls(JobCalls):
@@ -36,3 +37,17 @@ class StudyCalls(JobCalls):
     def report(self, job_id: str, format: Literal["html", "csv"] = "html") -> bytes:
         file = {"html": "report.html", "csv": "rows.csv"}[format]
         return self._download(f"/comparisons/{path_name(job_id)}/{file}")
+
+    def start_evaluation(self, model: str, database: str) -> Job:
+        return self._read(Job, self._post_json("/evaluations", model=model, database=database))
+
+    def evaluate(self, model: str, database: str, *, progress: OnProgress | None = None) -> Evaluation:
+        """Score a trained model on the labelled images of another database."""
+        return Evaluation.model_validate(self.wait(self.start_evaluation(model, database), progress).result)
+
+    def start_audit(self, model: str, database: str | None = None) -> Job:
+        return self._read(Job, self._post_json("/audits", model=model, database=database))
+
+    def audit(self, model: str, database: str | None = None, *, progress: OnProgress | None = None) -> Audit:
+        """Likely wrong labels and duplicates, by default in the model's own database."""
+        return Audit.model_validate(self.wait(self.start_audit(model, database), progress).result)

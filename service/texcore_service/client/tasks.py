@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from texcore_service.client.queries import QueryCalls
 from texcore_service.client.tables import Record, Rows
+from texcore_service.replies.batches import Batch
 
 TaskName = Literal["classify", "describe", "segment"]
 ENDING_OF_FORMAT = {
@@ -20,16 +21,25 @@ DEFAULT_TOP_K = 3
 
 
 @dataclass(frozen=True)
-class Task:
-    ask: Callable[..., tuple[Record, bytes | None]]
-    """Takes the client and a request's fields. Gives the answer and, if a `format` is among them, that file."""
+class RegionTask:
+    """Quick, so images go in batches. A mask beside an image is its region."""
+
+    ask: Callable[..., Batch[Any]]
+    """Takes the client and a batch's fields."""
     rows: Rows
-    whole_image: bool = False
-    """It draws on the image, so it can save files and may become a job. A mask beside the image is its ground truth."""
 
 
-def _classify(client: QueryCalls, top_k: int = DEFAULT_TOP_K, **fields: Any) -> tuple[Record, None]:
-    return client.classify(top_k=top_k, **fields).model_dump(), None
+@dataclass(frozen=True)
+class PixelTask:
+    """An image at a time, which may become a job. A mask beside an image is its ground truth, and is not sent."""
+
+    ask: Callable[..., tuple[Record, bytes | None]]
+    """Takes the client, `progress` and a request's fields. Gives the answer and, for a `format`, that file."""
+    rows: Rows
+
+
+def _classify(client: QueryCalls, top_k: int = DEFAULT_TOP_K, **fields: Any) -> Batch[Any]:
+    return client.classify_images(top_k=top_k, **fields)
 
 
 def _classes(answer: Record) -> list[dict[str, object]]:
@@ -38,10 +48,6 @@ def _classes(answer: Record) -> list[dict[str, object]]:
         row |= {f"class_{rank}": entry["label"], f"probability_{rank}": round(entry["probability"], 6)}
     nearest: Record = next(iter(answer["matches"]), {})
     return [row | {"match": nearest.get("id"), "match_score": nearest.get("score")}]
-
-
-def _describe(client: QueryCalls, **fields: Any) -> tuple[Record, None]:
-    return client.describe(**fields).model_dump(), None
 
 
 def _vector(answer: Record) -> list[dict[str, object]]:
@@ -58,8 +64,8 @@ def _areas(answer: Record) -> list[dict[str, object]]:
     return [{f"pixels_{area['label']}": area["pixels"] for area in answer["classes"]}]
 
 
-TASKS: dict[TaskName, Task] = {
-    "classify": Task(_classify, _classes),
-    "describe": Task(_describe, _vector),
-    "segment": Task(_segment, _areas, whole_image=True),
+TASKS: dict[TaskName, RegionTask | PixelTask] = {
+    "classify": RegionTask(_classify, _classes),
+    "describe": RegionTask(QueryCalls.describe_images, _vector),
+    "segment": PixelTask(_segment, _areas),
 }
