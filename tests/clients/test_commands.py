@@ -8,10 +8,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 import pytest
 
-from tests.support.api import texture_files, unique, unseen
+from tests.support.api import png, texture_files, textures, unique, unseen
 from tests.support.processes import TEXCORE, environment, eventually, free_port
 
 QUICK = ("--method", "ftcm", "-p", "atoms=32", "-p", "samples=1000", "-p", "rounds=5")
@@ -68,6 +69,19 @@ def test_a_pixel_size_takes_its_unit(command, model, tmp_path):
     assert "Pixel size: 2.5e-07 m" in command("info", "brick.png", "--pixel-size", "0.25um")
     answer = command("classify", model, "brick.png", "--pixel-size", "2mm", "--json")
     assert answer["region"]["size_m"] == pytest.approx([0.128, 0.128])
+
+
+def test_strokes_segment_an_image_with_no_model(command, tmp_path):
+    strokes = np.zeros((64, 128), np.uint8)
+    strokes[8:56, 20], strokes[8:56, 110] = 1, 2
+    (tmp_path / "strokes.png").write_bytes(png(strokes))
+    (tmp_path / "scene.png").write_bytes(png(np.hstack([textures(64, 1)[label] for label in ("brick", "denim")])))
+    painted = ("--annotations", "strokes.png", "--class-names", "background,brick,denim", "--method", "patchnet")
+    fractions = {
+        area["label"]: area["fraction"] for area in command("segment", "scene.png", *painted, "--json")["classes"]
+    }
+    assert fractions == pytest.approx({"brick": 0.5, "denim": 0.5}, abs=0.1)
+    assert "also an input" in command("segment", "scene.png", *painted, "-o", "strokes.png", code=1)
 
 
 def test_check_names_what_is_damaged(texcore, tmp_path):

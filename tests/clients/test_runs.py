@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from tests.support.api import png, unique, unseen
+from tests.support.api import png, textures, unique, unseen
 from texcore_service.client import ServiceError, runs
 from texcore_service.client.tables import Table
 
@@ -132,3 +132,20 @@ def test_no_id_saves_outside_the_folder(client, model, tmp_path):
         client.add_image(database, unseen("dots", 32), id=id)
     client.run("segment", model, database=database, output=tmp_path / "rows.csv", save=save, format="geojson")
     assert len(list(save.rglob("*.geojson"))) == len(list(tmp_path.rglob("*.geojson"))) == 4
+
+
+def test_objects_get_a_row_each(command, model, folder_of, tmp_path):
+    halves = np.hstack([textures(64, 1)[label] for label in ("brick", "denim")])
+    folder = folder_of({"one.png": unseen("dots"), "two.png": png(halves)})
+    command("segment", model, folder, "--format", "objects", "-o", "all.csv", "--pixel-size", "1mm")
+    command("segment", model, folder / "two.png", "-o", "two.csv", "--pixel-size", "1mm")
+    (one, *two), alone = rows_of(tmp_path / "all.csv"), rows_of(tmp_path / "two.csv")
+    assert (one["label"], float(one["area_m2"])) == ("dots", 0.004096)
+    assert {"brick", "denim"} <= {row["label"] for row in two}
+    assert [{name: row[name] for name in alone[0]} for row in two] == alone
+    assert (
+        command("segment", model, folder, "--format", "objects", "-o", "all.csv", "--pixel-size", "1mm", "--json")[
+            "kept"
+        ]
+        == 2
+    )

@@ -71,6 +71,16 @@ def add_pixel_size(parser: ArgumentParser) -> None:
     )
 
 
+def add_annotations(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--annotations",
+        type=Path,
+        metavar="FILE",
+        help=f"{purpose}: a label image, LabelMe, GeoJSON, COCO, VOC or YOLO",
+    )
+    parser.add_argument("--class-names", type=names, metavar="A,B,...", help="the labels of its values 0, 1, 2...")
+
+
 def add_params(parser: ArgumentParser, which: str) -> None:
     parser.add_argument(
         "-p", "--param", action="append", type=setting, default=[], metavar="NAME=VALUE", help=f"a parameter {which}"

@@ -57,8 +57,16 @@ def result(job: Job) -> None:
 def areas(found: Segments) -> None:
     warn_all(found.warnings)
     total = sum(area.pixels for area in found.classes) or 1
-    rows = [(area.index, area.label, area.pixels, f"{area.pixels / total:.1%}") for area in found.classes]
-    table(["index", "class", "pixels", "share"], rows)
+    columns: dict[str, list[object]] = {
+        "index": [area.index for area in found.classes],
+        "class": [area.label for area in found.classes],
+        "pixels": [area.pixels for area in found.classes],
+        "share": [f"{area.pixels / total:.1%}" for area in found.classes],
+        "area (m2)": [area.area_m2 and f"{area.area_m2:.4g}" for area in found.classes],
+        "held-out IoU": [area.held_out_iou for area in found.classes],
+    }
+    known = {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
+    table(list(known), zip(*known.values(), strict=True))
 
 
 def evaluation(found: Evaluation) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from texcore.archives.names import Skipped
 
 MAX_LISTED = 30
-NUMBER = re.compile(r"-?[0-9.]*%?")
+NUMBER = re.compile(r"-?[0-9.]*(e[-+][0-9]+|%)?")
 UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
 

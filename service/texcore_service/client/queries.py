@@ -15,7 +15,7 @@ from texcore_service.replies.batches import Batch
 from texcore_service.replies.images import ImageInfo
 from texcore_service.replies.queries import SearchResults
 
-FileFormat = Literal["png", "overlay", "confidence", "geojson", "coco"]
+FileFormat = Literal["png", "overlay", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson"]
 
 
 class QueryCalls(JobCalls):
@@ -98,7 +98,7 @@ class QueryCalls(JobCalls):
     @overload
     def segment(
         self,
-        model: str,
+        model: str | None,
         image: ImageSource | None = None,
         region: object = None,
         *,
@@ -110,7 +110,7 @@ class QueryCalls(JobCalls):
     @overload
     def segment(
         self,
-        model: str,
+        model: str | None,
         image: ImageSource | None = None,
         region: object = None,
         *,
@@ -121,7 +121,7 @@ class QueryCalls(JobCalls):
 
     def segment(
         self,
-        model: str,
+        model: str | None,
         image: ImageSource | None = None,
         region: object = None,
         *,
@@ -129,7 +129,10 @@ class QueryCalls(JobCalls):
         progress: OnProgress | None = None,
         **fields: object,
     ) -> replies.Segments | bytes:
-        """Waits for the job that a large image becomes. Any format but `json` gives a file's bytes."""
+        """Waits for the job that a large image becomes. Any format but `json` gives a file's bytes.
+
+        With `annotations`, such as a label image of strokes, it learns from those, and `model` may be None.
+        """
         response = self._post("/segment", model=model, image=image, region=region, format=format, **fields)
         if response.status_code == httpx.codes.ACCEPTED:
             job = self.wait(self._read(Job, response), progress)

@@ -30,7 +30,14 @@ FINGERPRINT_DIGITS = 12
 ANNOTATIONS_WARNING = "Its annotations were not used. For a row per region, add it to a database and run over that."
 RUN_FAULTS = frozenset(
     {"invalid_request", "invalid_params", "invalid_filter", "invalid_json", "filter_too_large"}
-    | {"model_not_found", "database_not_found", "cannot_segment", "missing_head", "weights_unavailable"}
+    | {
+        "model_not_found",
+        "database_not_found",
+        "cannot_segment",
+        "missing_head",
+        "too_few_references",
+        "weights_unavailable",
+    }
     | {"unreachable", "key_required", "overloaded", "storage_full"}
 )
 """Refusals that every other image would get too."""
@@ -85,7 +92,12 @@ class Run:
     def __post_init__(self) -> None:
         if self.save or "format" in self.fields:
             self.fields = {"format": "png"} | self.fields
-            if not (self.save and self._is_pixel_task and self.fields["format"] in ENDING_OF_FORMAT):
+            if not (
+                self.save
+                and self._is_pixel_task
+                and self.task != "objects"
+                and self.fields["format"] in ENDING_OF_FORMAT
+            ):
                 formats = ", ".join(ENDING_OF_FORMAT)
                 detail = f"To save a segmentation or defect map per image, give `save` a folder, and one of {formats}."
                 raise ServiceError("invalid_request", detail)

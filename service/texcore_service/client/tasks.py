@@ -1,21 +1,29 @@
 """What a folder run asks about each image, and the columns that it makes of the answer."""
 
 import base64
+import csv
+import io
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Literal
 
+from texcore.spreadsheets import inert
 from texcore_service.client.queries import QueryCalls
 from texcore_service.client.tables import Record, Rows
 from texcore_service.replies.batches import Batch
 
-TaskName = Literal["classify", "describe", "segment"]
+TaskName = Literal["classify", "describe", "segment", "objects"]
 ENDING_OF_FORMAT = {
     "png": ".png",
     "overlay": ".png",
     "confidence": ".png",
     "geojson": ".geojson",
     "coco": ".json",
+    "objects": ".csv",
+    "geotiff": ".tif",
+    "map-geojson": ".geojson",
 }
 DEFAULT_TOP_K = 3
 
@@ -61,11 +69,27 @@ def _segment(client: QueryCalls, format: Any = None, **fields: Any) -> tuple[Rec
 
 
 def _areas(answer: Record) -> list[dict[str, object]]:
-    return [{f"pixels_{area['label']}": area["pixels"] for area in answer["classes"]}]
+    measures = ("fraction", "pixels", "area_m2")
+    return [{f"{name}_{area['label']}": area[name] for name in measures for area in answer["classes"] if name in area}]
+
+
+def _objects(client: QueryCalls, **fields: Any) -> tuple[Record, None]:
+    table = client.segment(format="objects", **fields).decode()
+    objects = [
+        {name: _text(cell) if name == "label" else json.loads(cell) for name, cell in row.items()}
+        for row in csv.DictReader(io.StringIO(table, newline=""))
+    ]
+    return {"model": fields["model"], "objects": objects}, None
+
+
+def _text(cell: str) -> str:
+    """As it was before `inert`."""
+    return cell[1:] if inert(cell[1:]) == cell else cell
 
 
 TASKS: dict[TaskName, RegionTask | PixelTask] = {
     "classify": RegionTask(_classify, _classes),
     "describe": RegionTask(QueryCalls.describe_images, _vector),
     "segment": PixelTask(_segment, _areas),
+    "objects": PixelTask(_objects, itemgetter("objects")),
 }
