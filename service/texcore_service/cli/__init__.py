@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from texcore.errors import InputError
-from texcore_service.cli import databases, editing, jobs, models, operating, queries, segmenting, studies
+from texcore_service.cli import databases, editing, inspecting, jobs, models, operating, queries, segmenting, studies
 from texcore_service.cli.options import SETTINGS
 from texcore_service.cli.terminal import plain
 
@@ -16,7 +16,7 @@ def main() -> None:
         epilog=f"All but serve, worker, key and check call the service. {SETTINGS}",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for subject in (operating, databases, editing, models, queries, segmenting, studies, jobs):
+    for subject in (operating, databases, editing, models, queries, segmenting, inspecting, studies, jobs):
         subject.add_commands(commands)
     arguments = parser.parse_args()
     try:

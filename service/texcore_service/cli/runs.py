@@ -35,11 +35,12 @@ def add_options(parser: ArgumentParser, output_help: str = "", *, formats: tuple
         )
 
 
-def is_run(arguments: Namespace) -> bool:
-    """Whether the command is about many images."""
+def is_run(arguments: Namespace, *table_endings: str) -> bool:
+    """Whether the command is about many images, or its output has one of those endings."""
     _check_source(arguments)
     image = arguments.image
-    return bool(image is None or arguments.save or image.is_dir() or image.name.lower().endswith(ARCHIVE_ENDINGS))
+    to_table = arguments.output and arguments.output.suffix.lower() in table_endings
+    return bool(image is None or to_table or arguments.save or image.is_dir() or image.name.lower().endswith(ARCHIVE_ENDINGS))
 
 
 def run(client: Client, arguments: Namespace, task: TaskName, model: str | None, **fields: Any) -> None:

@@ -11,6 +11,7 @@ from texcore_service.client.calls import Values, path_name
 from texcore_service.client.forms import ImageSource, as_json_fields
 from texcore_service.client.jobs import JobCalls, OnProgress
 from texcore_service.replies import Job
+from texcore_service.replies.anomalies import Anomalies
 from texcore_service.replies.batches import Batch
 from texcore_service.replies.images import ImageInfo
 from texcore_service.replies.queries import SearchResults
@@ -140,6 +141,41 @@ class QueryCalls(JobCalls):
                 return replies.Segments.model_validate(job.result)
             return self.segmentation(job.id, format)
         return self._read(replies.Segments, response) if format == "json" else response.content
+
+    @overload
+    def defects(
+        self,
+        model: str,
+        image: ImageSource | None = None,
+        region: object = None,
+        *,
+        format: Literal["json"] = "json",
+        **fields: object,
+    ) -> Anomalies: ...
+
+    @overload
+    def defects(
+        self,
+        model: str,
+        image: ImageSource | None = None,
+        region: object = None,
+        *,
+        format: Literal["png", "overlay", "geojson"],
+        **fields: object,
+    ) -> bytes: ...
+
+    def defects(
+        self,
+        model: str,
+        image: ImageSource | None = None,
+        region: object = None,
+        *,
+        format: str = "json",
+        **fields: object,
+    ) -> Anomalies | bytes:
+        """A score, a decision at `false_alarm_rate`, and a map. Any format but `json` gives a file's bytes."""
+        response = self._post("/anomalies", model=model, image=image, region=region, format=format, **fields)
+        return self._read(Anomalies, response) if format == "json" else response.content
 
     def segmentation(self, job_id: str, format: str) -> bytes:
         """The result of a segmentation job, in any format."""

@@ -14,7 +14,7 @@ from texcore_service.client.queries import QueryCalls
 from texcore_service.client.tables import Record, Rows
 from texcore_service.replies.batches import Batch
 
-TaskName = Literal["classify", "describe", "segment", "objects"]
+TaskName = Literal["classify", "describe", "segment", "objects", "defects"]
 ENDING_OF_FORMAT = {
     "png": ".png",
     "overlay": ".png",
@@ -87,9 +87,21 @@ def _text(cell: str) -> str:
     return cell[1:] if inert(cell[1:]) == cell else cell
 
 
+def _defects(client: QueryCalls, progress: object, format: Any = None, **fields: Any) -> tuple[Record, bytes | None]:
+    answer = client.defects(include_map=format == "png", **fields).model_dump()
+    drawn = answer.pop("map_png")
+    return answer, base64.b64decode(drawn) if drawn else format and client.defects(format=format, **fields)
+
+
+def _decision(answer: Record) -> list[dict[str, object]]:
+    sizes = {"defects": len(answer["defects"]), "defect_pixels": sum(defect["area"] for defect in answer["defects"])}
+    return [{name: answer[name] for name in ("anomalous", "score", "threshold")} | sizes]
+
+
 TASKS: dict[TaskName, RegionTask | PixelTask] = {
     "classify": RegionTask(_classify, _classes),
     "describe": RegionTask(QueryCalls.describe_images, _vector),
     "segment": PixelTask(_segment, _areas),
     "objects": PixelTask(_objects, itemgetter("objects")),
+    "defects": PixelTask(_defects, _decision),
 }
