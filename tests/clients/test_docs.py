@@ -76,8 +76,9 @@ def test_the_tutorial_runs_as_written(follow, checkout):
         fetch(dinov2.PRETRAINED, Settings().weights_dir)
     except InputError as error:
         pytest.skip(str(error))
-    follow("docs/tutorial.md")
-    assert all((checkout / name).stat().st_size for name in ("overlay.png", "outlines.geojson", "report.html"))
+    assert follow("docs/tutorial.md")
+    saved = ("overlay.png", "outlines.geojson", "objects.csv", "overlays/2.jpg.png", "marked/scratched.png.png")
+    assert all((checkout / name).stat().st_size for name in saved)
 
 
 def test_the_clients_page_runs_as_written(follow):
