@@ -49,6 +49,19 @@ LAYOUTS = {
     "flat": {"a.png": picture(1), "b.png": picture(2)},
     "splits": {"train/oak/a.png": picture(1), "test/ash/a.png": picture(2)},
     "coco": {f"images/{n}.png": picture(n) for n in (1, 2, 3)} | {"annotations/all.json": json.dumps(COCO).encode()},
+    "mvtec": {
+        "train/good/0.png": picture(1),
+        "test/good/0.png": picture(2),
+        "test/cut/0.png": picture(3),
+        "ground_truth/cut/0_mask.png": mask(),
+    },
+    "yolo": {
+        "data.yaml": b"names: [moss, bark]",
+        **{f"train/images/{n}.png": picture(n) for n in (0, 1)},
+        **{f"train/labels/{n}.txt": f"{n} 0.5 0.5 0.5 0.5".encode() for n in (0, 1)},
+    },
+    "table": {"a.png": picture(1), "b.png": picture(2), "labels.csv": b"file;label;price\na.png;oak;3\nb.png;ash;4"},
+    "latin-1 names": {"fr\udceane/a.png": picture(1), "oak/a.png": picture(2)},
     "voc": {
         "JPEGImages/a.png": picture(1),
         "JPEGImages/b.png": picture(2),
@@ -59,7 +72,10 @@ LAYOUTS = {
 
 
 def contents(client, database):
-    return sorted((image.id, image.label, image.sha256, image.region.model_dump()) for image in client.images(database))
+    return sorted(
+        (image.id, image.label, image.sha256, image.region.model_dump(), image.metadata)
+        for image in client.images(database)
+    )
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -68,6 +84,8 @@ def test_a_folder_in_batches_gives_what_its_archive_does(client, folder_of, tmp_
     folder, whole, batched = folder_of(LAYOUTS[layout]), client.create_database(unique("db")).name, unique("db")
     archive = shutil.make_archive(tmp_path / "archive", "gztar", tmp_path, folder.name)
     expected = client.wait(client.start_archive(whole, archive)).result
+    plan = client.wait(client.start_archive(whole, archive, dry_run=True)).result
+    assert client.plan(folder).model_dump() == plan
     added = client.add(batched, folder)
     assert contents(client, batched) == contents(client, whole)
     assert added.imported == expected["imported"]
@@ -90,14 +108,42 @@ def test_a_folder_in_batches_gives_what_its_archive_does(client, folder_of, tmp_
     ],
     ids=["image", "mask moved", "mask removed", "mask added", "annotation"],
 )
-def test_adding_again_sends_only_what_changed(client, folder_of, name, content, id):
+def test_what_changed_is_left_out_unless_it_may_replace_and_keeps_its_metadata(client, folder_of, name, content, id):
     folder, database = folder_of(LAYOUTS["classes"]), unique("db")
     client.add(database, folder)
+    client.update_images(database, [{"id": id, "metadata": {"price": 5}}])
     before = list(client.images(database))
     (folder / name).write_bytes(content) if content else (folder / name).unlink()
-    added = client.add(database, folder)
-    assert (added.imported, added.replaced, added.unchanged) == (1, 1, len(before) - 1)
-    assert [image.id.partition("#")[0] for image in client.images(database) if image not in before] == [id]
+    for replace in (False, True):
+        assert list(client.images(database)) == before
+        added = client.add(database, folder, replace=replace)
+        assert (added.added, added.unchanged, added.replaced, added.left_out) == (
+            0,
+            len(before) - 1,
+            replace,
+            not replace,
+        )
+    (changed,) = (image for image in client.images(database) if image not in before)
+    assert (changed.id.partition("#")[0], changed.metadata) == (id, {"price": 5})
+
+
+def test_the_command_counts_each_outcome_and_takes_corrections(client, command, folder_of):
+    folder, database = (
+        folder_of({f"site/{n}/{label}/a.png": picture(n) for n, label in enumerate(["oak", "ash", "x"])}),
+        unique("db"),
+    )
+    corrections = ("--class-level", "-1", "--rename", "ash=5", "--ignore", "*/x/*")
+    assert "Would add 2 images" in command("add", database, folder, "--dry-run", *corrections)
+    assert database not in {entry.name for entry in client.databases()}
+    assert "Added 2, unchanged 0, skipped 0" in command("add", database, folder, *corrections, "--pixel-size", "2mm")
+    assert {(image.label, image.image.pixel_size) for image in client.images(database)} == {
+        ("oak", 0.002),
+        ("5", 0.002),
+    }
+    (folder / "site/0/oak/a.png").write_bytes(picture(9))
+    assert "Added 0, unchanged 1, left out 1" in command("add", database, folder, *corrections)
+    assert "Added 0, unchanged 1, replaced 1" in command("add", database, folder, *corrections, "--replace")
+    assert "not a known encoding" in command("add", database, folder, "--encoding", "none", code=1)
 
 
 def test_an_interrupted_add_carries_on(client, folder_of, monkeypatch):
@@ -157,3 +203,15 @@ def test_a_folder_without_images_makes_no_database(client, folder_of):
     with pytest.raises(ServiceError, match=r"holds no image.*notes\.txt"):
         client.add(database, folder_of({"notes.txt": b""}))
     assert database not in {entry.name for entry in client.databases()}
+
+
+def test_one_large_file_is_streamed_under_the_same_rules(client, folder_of, monkeypatch):
+    monkeypatch.setattr(adding, "MAX_BATCHED_FILE_BYTES", 10)
+    path, database = folder_of({"slide.png": picture(1)}) / "slide.png", unique("db")
+    assert (client.add(database, path).added, client.add(database, path).unchanged) == (1, 1)
+    client.update_image(database, "slide.png", label="oak", metadata={"price": 5})
+    path.write_bytes(picture(2))
+    assert (client.add(database, path).left_out, client.add(database, path, replace=True).replaced) == (1, 1)
+    assert [(image.label, image.metadata) for image in client.images(database)] == [("oak", {"price": 5})]
+    assert client.image_file(database, "slide.png") == picture(2)
+    assert database not in {job.subject for job in client.jobs(kind="archive")}

@@ -37,7 +37,7 @@ def test_a_bad_file_costs_only_its_own_row(client, model, folder_of, table):
     assert list(rows) == sorted([*FILES, *bad, "denim/gone.png"])
     assert {name for name, row in rows.items() if row["error"]} == {*bad, "denim/gone.png"}
     assert all(rows[name]["label"] == rows[name]["given_label"] == name.partition("/")[0] for name in FILES)
-    assert (counts(summary), [file.name for file in summary.left_out]) == ((6, 0, 4), ["photos/notes.txt"])
+    assert (counts(summary), [file.name for file in summary.skipped]) == ((6, 0, 4), ["photos/notes.txt"])
     assert shares == sorted(shares) and shares[-1] == 1
 
 

@@ -33,7 +33,9 @@ def defects(client: Client, arguments: Namespace) -> None:
     format = format_of(arguments, FORMAT_OF_ENDING)
     fields |= options.given(arguments, *options.IMAGE_FIELDS)
     fields["include_map"] = bool(arguments.json or arguments.output)
-    show_or_save(arguments, client.defects(arguments.model, arguments.image, format=format, **fields), format, _decision)
+    show_or_save(
+        arguments, client.defects(arguments.model, arguments.image, format=format, **fields), format, _decision
+    )
 
 
 def _decision(found: Anomalies) -> None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from texcore_service.cli.databases import import_counts, show_plan
 from texcore_service.cli.terminal import MAX_LISTED, counted, say, section, table, warn_all
 from texcore_service.replies import Job, JobSummary, ModelVersion, Segments
+from texcore_service.replies.imports import ImportPlan, ImportResult
 from texcore_service.replies.quality import Audit, Evaluation
 
 
@@ -38,9 +40,13 @@ def result(job: Job) -> None:
             say(f"{model.model} is ready: {counted(len(model.classes), 'class', 'classes')}{images} ({model.method}).")
         case "segmentation":
             areas(Segments.model_validate(found))
+        case "archive" if found.get("dry_run"):
+            show_plan(ImportPlan.model_validate(found))
         case "archive":
-            say(f"Added {found['imported']:,}, skipped {found['skipped_count']:,}.")
-            table(["skipped", "reason"], [(entry["name"], entry["reason"]) for entry in found["skipped"]])
+            imported = ImportResult.model_validate(found)
+            warn_all(imported.warnings)
+            say(import_counts(imported, imported.skipped_count))
+            section(["skipped", "reason"], [(file.name, file.reason) for file in imported.skipped])
         case "evaluation":
             evaluation(Evaluation.model_validate(found))
         case "audit":

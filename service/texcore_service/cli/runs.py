@@ -40,7 +40,9 @@ def is_run(arguments: Namespace, *table_endings: str) -> bool:
     _check_source(arguments)
     image = arguments.image
     to_table = arguments.output and arguments.output.suffix.lower() in table_endings
-    return bool(image is None or to_table or arguments.save or image.is_dir() or image.name.lower().endswith(ARCHIVE_ENDINGS))
+    return bool(
+        image is None or to_table or arguments.save or image.is_dir() or image.name.lower().endswith(ARCHIVE_ENDINGS)
+    )
 
 
 def run(client: Client, arguments: Namespace, task: TaskName, model: str | None, **fields: Any) -> None:
@@ -54,7 +56,7 @@ def run(client: Client, arguments: Namespace, task: TaskName, model: str | None,
         output = arguments.output or Path(scratch, "rows.jsonl" if arguments.json else "rows.csv")
         with progress_bar() as draw:
             summary = client.run(task, model, arguments.image, output=output, progress=partial(draw, task), **fields)
-        warn_of_files("Left out", summary.left_out)
+        warn_of_files("Skipped", summary.skipped)
         warn_of_files("Failed on", summary.failed)
         if summary.failed and not summary.answered and not summary.kept:
             raise ServiceError("no_answers", f"No image could be answered. The first: {summary.failed[0].reason}")

@@ -2,20 +2,22 @@
 
 import hashlib
 import io
-import os
-import unicodedata
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from texcore.archives.batches import origin_of, write_batch
-from texcore.archives.layout import Bundle
-from texcore.archives.names import Skipped, label_of
+from texcore.archives.bundles import Bundle
+from texcore.archives.corrections import Corrections
+from texcore.archives.layout import Layout
+from texcore.archives.names import Skipped
+from texcore.archives.summary import summarise
 from texcore.errors import InputError
 from texcore_service.client.folders import laid_out, nothing_in
 from texcore_service.replies import Database, Job, Reply, StoredImage
+from texcore_service.replies.imports import ImportPlan, ImportResult
 
 if TYPE_CHECKING:
     from texcore_service.client.client import Client
@@ -24,105 +26,135 @@ BATCH_PICTURES = 256
 BATCH_BYTES = 16 << 20
 BATCHES_AHEAD = 2
 """So that the service imports while the next batch is read and sent."""
+MAX_BATCHED_FILE_BYTES = 256 << 20
+COUNTS = ("imported", "added", "unchanged", "replaced", "left_out")
 Batch = list[tuple[Bundle, bytes]]
 
 
 class Added(Reply):
+    """Counts are of references. An annotated image makes several."""
+
     database: Database
     imported: int = 0
-    """References that are new or were replaced. An annotated image makes several."""
-    replaced: int = 0
-    """Files that were sent under an id that the database had."""
+    """Those added or replaced."""
+    added: int = 0
     unchanged: int = 0
+    replaced: int = 0
+    left_out: int = 0
+    """Those whose id is stored with other content, when `replace` was not asked for. They are among `skipped`."""
     skipped: list[Skipped]
+    ignored_count: int
+    """Hidden and system files, and those that `ignore` names."""
+    warnings: list[str]
 
 
-def add(
-    client: Client,
-    database: str,
-    path: str | os.PathLike[str],
-    label: str | None,
-    progress: Callable[[float], object],
-) -> Added:
-    with laid_out(Path(path)) as (layout, skipped):
-        bundles = (
-            layout.bundles
-            if label is None
-            else [_labelled(bundle, unicodedata.normalize("NFC", label.strip())) for bundle in layout.bundles]
-        )
-        added = Added(database=client.create_database(database, exist_ok=True), skipped=skipped)
-        _Sender(client, added, layout.in_classes, progress).send(bundles)
-    if not added.imported and not added.unchanged:
-        raise nothing_in(Path(path), added.skipped)
-    added.database = client.database(database)
-    return added
+def plan(path: Path, corrections: Corrections, progress: Callable[[float], object]) -> ImportPlan:
+    with laid_out(path, corrections) as layout:
+        return ImportPlan.model_validate(summarise(layout, progress))
 
 
-class _Held:
-    """What a database holds, in enough detail to tell whether a picture has changed."""
+@dataclass
+class Adding:
+    client: Client
+    database: str
+    replace: bool
+    pixel_size: float | None
+    progress: Callable[[float], object]
+    _held: dict[str, list[StoredImage]] = field(default_factory=lambda: defaultdict(list), init=False)
+    """The database's references, by the id of their picture."""
+    _done: int = field(default=0, init=False)
 
-    def __init__(self, images: Iterable[StoredImage]) -> None:
-        self.bare: dict[str, tuple[str, str | None] | None] = {}
-        self.origins: Counter[str] = Counter()
-        for image in images:
-            self.bare[image.id] = None if image.origin else (image.sha256, image.label)
-            if image.origin:
-                self.origins[image.origin] += 1
-                self.bare.setdefault(image.id.rpartition("#")[0], None)
+    def add(self, path: Path, corrections: Corrections) -> Added:
+        with laid_out(path, corrections) as layout:
+            if not layout.bundles:
+                raise nothing_in(path, layout.skipped)
+            added = Added(
+                database=self.client.create_database(self.database, exist_ok=True),
+                skipped=layout.skipped,
+                ignored_count=layout.ignored_count,
+                warnings=layout.warnings,
+            )
+            for image in self.client.images(self.database):
+                self._held[image.picture or image.id].append(image)
+            first = layout.bundles[0]
+            if first.image.name == path.name and first.image.size > MAX_BATCHED_FILE_BYTES and not first.companions:
+                self._stream(path, first, added)
+            else:
+                self._send(layout, added)
+        if not (added.imported or added.unchanged or added.left_out):
+            raise nothing_in(path, added.skipped)
+        added.database = self.client.database(self.database)
+        return added
 
-    def references_of(self, bundle: Bundle, data: bytes, in_classes: bool) -> int:
-        """0 if the picture is missing or has changed."""
-        if origin := origin_of(bundle, data, in_classes):
-            return self.origins[origin]
-        return self.bare.get(bundle.id) == (hashlib.sha256(data).hexdigest(), bundle.label)
+    def _stream(self, path: Path, bundle: Bundle, added: Added) -> None:
+        """One large file, such as a slide, which is never held in memory."""
+        held, label, metadata = self._held.get(bundle.id), bundle.label, bundle.metadata
+        if held:
+            with path.open("rb") as file:
+                if self._is_unchanged(bundle, hashlib.file_digest(file, "sha256").hexdigest(), None, held):
+                    added.unchanged = 1
+                    return
+            if not self.replace:
+                added.left_out = 1
+                added.skipped.append(Skipped(bundle.id, "The database holds this id with other content."))
+                return
+            label, metadata = label or held[0].label, held[0].metadata | metadata
+        fields: dict[str, Any] = {"id": bundle.id, "metadata": metadata, "pixel_size": self.pixel_size}
+        added.warnings += self.client.add_image(self.database, path, label, **fields).warnings
+        added.imported, added.added, added.replaced = 1, int(not held), int(bool(held))
 
-
-class _Sender:
-    def __init__(self, client: Client, added: Added, in_classes: bool, progress: Callable[[float], object]) -> None:
-        self._client, self._added, self._in_classes, self._progress = client, added, in_classes, progress
-        self._held = _Held(client.images(added.database.name))
-        self._done = self._total = 0
-
-    def send(self, bundles: list[Bundle]) -> None:
-        self._total = len(bundles)
-        running: deque[tuple[Job, list[Bundle]]] = deque()
-        for batch in _batches(self._changed(bundles)):
+    def _send(self, layout: Layout, added: Added) -> None:
+        running: deque[tuple[Job, int]] = deque()
+        fields = {"allow_empty": True, "replace": self.replace, "pixel_size": self.pixel_size}
+        for batch in _batches(self._changed(layout, added)):
             # Closing frees the bytes now: httpx keeps a request in a cycle until the collector runs.
-            with io.BytesIO(write_batch(batch, self._in_classes)) as archive:
-                job = self._client.start_archive(self._added.database.name, archive, allow_empty=True)
-            running.append((job, [bundle for bundle, _ in batch]))
+            with io.BytesIO(write_batch(batch, layout.in_classes)) as archive:
+                running.append((self.client.start_archive(self.database, archive, **fields), len(batch)))
             if len(running) > BATCHES_AHEAD:
-                self._collect(*running.popleft())
+                self._collect(*running.popleft(), len(layout.bundles), added)
         while running:
-            self._collect(*running.popleft())
+            self._collect(*running.popleft(), len(layout.bundles), added)
 
-    def _changed(self, bundles: list[Bundle]) -> Iterator[tuple[Bundle, bytes]]:
-        for bundle in bundles:
+    def _changed(self, layout: Layout, added: Added) -> Iterator[tuple[Bundle, bytes]]:
+        in_classes = layout.in_classes
+        for bundle in layout.bundles:
             try:
                 data = bundle.content()
             except InputError as error:
-                self._added.skipped.append(Skipped(bundle.image.name, error.detail))
+                added.skipped.append(Skipped(bundle.image.name, error.detail))
             else:
-                if not (count := self._held.references_of(bundle, data, self._in_classes)):
+                held = self._held.get(bundle.id)
+                if not held or not self._is_unchanged(
+                    bundle, hashlib.sha256(data).hexdigest(), origin_of(bundle, data, in_classes), held
+                ):
                     yield bundle, data
                     continue
-                self._added.unchanged += count
+                added.unchanged += len(held)
             self._done += 1
-            self._progress(self._done / self._total)
+            self.progress(self._done / len(layout.bundles))
 
-    def _collect(self, job: Job, bundles: list[Bundle]) -> None:
-        job = self._client.wait(
-            job, lambda job: self._progress((self._done + job.progress * len(bundles)) / self._total)
+    def _is_unchanged(self, bundle: Bundle, sha256: str, origin: str | None, held: list[StoredImage]) -> bool:
+        """Where in doubt, the picture is sent and the service decides."""
+        has_shapes = held[0].picture is not None
+        if has_shapes and (self.replace or not origin):  # its shapes may have been edited since
+            return False
+        return all(
+            (image.sha256, image.origin, image.page, image.bands) == (sha256, origin, None, None)
+            and (has_shapes or bundle.label in (None, image.label))
+            and (origin or image.region.bbox == (0, 0, image.image.width, image.image.height))
+            and bundle.metadata.items() <= image.metadata.items()
+            and self.pixel_size in (None, image.image.pixel_size)
+            for image in held
         )
-        assert job.result
-        skipped = [Skipped(entry["name"], entry["reason"]) for entry in job.result["skipped"]]
-        refused = {entry.name for entry in skipped}
-        self._added.imported += job.result["imported"]
-        self._added.replaced += sum(
-            bundle.id in self._held.bare and bundle.image.name not in refused for bundle in bundles
-        )
-        self._added.skipped += skipped
-        self._done += len(bundles)
+
+    def _collect(self, job: Job, count: int, total: int, added: Added) -> None:
+        job = self.client.wait(job, lambda job: self.progress((self._done + job.progress * count) / total))
+        result = ImportResult.model_validate(job.result)
+        for name in COUNTS:
+            setattr(added, name, getattr(added, name) + getattr(result, name))
+        added.skipped += [Skipped(file.name, file.reason) for file in result.skipped]
+        added.warnings = list(dict.fromkeys([*added.warnings, *result.warnings]))
+        self._done += count
 
 
 def _batches(pictures: Iterable[tuple[Bundle, bytes]]) -> Iterator[Batch]:
@@ -136,9 +168,3 @@ def _batches(pictures: Iterable[tuple[Bundle, bytes]]) -> Iterator[Batch]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _labelled(bundle: Bundle, label: str) -> Bundle:
-    """The label leads the id, so that files of one name in two classes do not replace each other."""
-    id = bundle.id if not label or label_of(bundle.id) == label else f"{label}/{bundle.id}"
-    return replace(bundle, id=id, label=label or None)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from texcore_service.client.adding import Added
     from texcore_service.client.runs import RunSummary
     from texcore_service.client.tasks import TaskName
+    from texcore_service.replies.imports import ImportPlan
 
 DEFAULT_PARALLEL = 4
 
@@ -31,15 +32,36 @@ class Client(QueryCalls, DatabaseCalls, ModelCalls, StudyCalls):
         path: str | os.PathLike[str],
         label: str | None = None,
         *,
+        replace: bool = False,
+        pixel_size: float | None = None,
         progress: Callable[[float], object] = lambda share: None,
+        **corrections: object,
     ) -> Added:
-        """Send what is missing or changed of a folder, an archive or one image. Creates the database if need be.
+        """Send what the database lacks of a folder, an archive or one image. Creates the database if need be.
 
-        `label` overrides the class folders, and "" leaves the images unlabelled. `progress` is given 0 to 1.
+        An id that is stored with other content is left out, or with `replace`, overwritten under its old metadata.
+        `label` overrides the class folders, and "" leaves the images unlabelled. `corrections` are those of an archive,
+        such as `class_level` or `encoding`. `progress` is given 0 to 1.
         """
-        from texcore_service.client.adding import add
+        from texcore_service.client.adding import Adding
+        from texcore_service.client.folders import checked_corrections
 
-        return add(self, database, path, label, progress)
+        adding = Adding(self, database, replace, pixel_size, progress)
+        return adding.add(Path(path), checked_corrections({"label": label, **corrections}))
+
+    def plan(
+        self,
+        path: str | os.PathLike[str],
+        label: str | None = None,
+        *,
+        progress: Callable[[float], object] = lambda share: None,
+        **corrections: object,
+    ) -> ImportPlan:
+        """A dry run of `add`: the classes, what is paired, and what is skipped and why. Nothing is sent."""
+        from texcore_service.client.adding import plan
+        from texcore_service.client.folders import checked_corrections
+
+        return plan(Path(path), checked_corrections({"label": label, **corrections}), progress)
 
     def run(
         self,

@@ -61,7 +61,7 @@ class DatabaseCalls(JobCalls):
         path = f"/databases/{path_name(database)}/annotated-images"
         return self._read(replies.AnnotatedUpload, self._post(path, **fields))
 
-    def start_archive(self, database: str, archive: File, **fields: object) -> Job:
+    def start_archive(self, database: str, archive: File | None = None, **fields: object) -> Job:
         return self._read(Job, self._post(f"/databases/{path_name(database)}/archives", archive=archive, **fields))
 
     def images(self, database: str, label: str | None = None) -> Iterator[StoredImage]:

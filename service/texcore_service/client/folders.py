@@ -1,80 +1,104 @@
-"""A folder, an archive or one image, as the files of an archive."""
+"""A folder, an archive or one image, laid out as the service lays out an archive."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from pydantic import ValidationError
+
+from texcore.archives.corrections import NO_CORRECTIONS, Corrections
 from texcore.archives.layout import Layout
 from texcore.archives.listing import list_members
 from texcore.archives.members import Member, Spool
-from texcore.archives.names import Role, Skipped, role_of, stem_of
+from texcore.archives.names import MASK_SUFFIX, Role, Skipped, decoded, role_of, stem_of
 from texcore.errors import InputError
-from texcore.limits import Limits
 from texcore.stages import no_progress
 from texcore_service.client.connection import ServiceError
 from texcore_service.settings import Settings
 
 
+def checked_corrections(fields: Mapping[str, object]) -> Corrections:
+    try:
+        return Corrections.model_validate(fields)
+    except ValidationError as error:
+        faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+        raise ServiceError("invalid_request", f"{faults}.") from error
+
+
 @contextmanager
-def laid_out(path: Path, without: Path | None = None) -> Iterator[tuple[Layout, list[Skipped]]]:
-    """How the files belong together, and those that are left out. `without` is a folder to pass over."""
-    limits = Settings()
-    skipped: list[Skipped] = []
+def laid_out(path: Path, corrections: Corrections = NO_CORRECTIONS, without: Path | None = None) -> Iterator[Layout]:
+    """`without` is a folder to pass over."""
+    limits, walk = Settings(), _Walk(corrections.encoding)
     with ExitStack() as files:
         try:
-            spool = files.enter_context(closing(Spool()))
-            layout = Layout(_members(path, files, limits, skipped, without), spool, limits, no_progress)
+            if path.is_dir():
+                name = Path(os.path.abspath(path)).name.lstrip(".")  # noqa: PTH100
+                members = walk.members(path, name, frozenset([without.resolve()] if without else []))
+            elif role_of(path.name) is Role.IMAGE and path.is_file():
+                members = (walk.member(file, file.name) for file in [path, *_companions(path)])
+            else:
+                members = list_members(files.enter_context(path.open("rb")), limits, no_progress, corrections.encoding)
+            layout = Layout(members, files.enter_context(closing(Spool())), limits, no_progress, corrections)
         except InputError as error:
             raise ServiceError(error.code, error.detail) from error
-        skipped += layout.skipped
-        if not layout.bundles:
-            raise nothing_in(path, skipped)
-        yield layout, skipped
+        layout.skipped[:0] = walk.unreadable
+        yield layout
 
 
 def nothing_in(path: Path, skipped: list[Skipped]) -> ServiceError:
-    examples = "".join(f" Left out {entry.name}: {entry.reason}" for entry in skipped[-3:])
+    examples = "".join(f" Skipped {entry.name}: {entry.reason}" for entry in skipped[-3:])
     return ServiceError("empty_archive", f"{path} holds no image that can be read.{examples}")
 
 
-def _members(
-    path: Path, files: ExitStack, limits: Limits, skipped: list[Skipped], without: Path | None
-) -> Iterator[Member]:
-    """A folder's files are named from its own name down, as by `tar`. Unreadable folders go in `skipped`."""
-    if path.is_dir():
-        name = Path(os.path.abspath(path)).name.lstrip(".")  # noqa: PTH100
-        return _walk(path, name, frozenset([without.resolve()] if without else []), skipped)
-    if role_of(path.name) is Role.IMAGE and path.is_file():
-        stems = (stem_of(path.name), path.name.casefold())
-        beside = (other for other in path.parent.iterdir() if stem_of(other.name) in stems)
-        companions = [other for other in beside if role_of(other.name) in (Role.MASK, Role.ANNOTATION)]
-        return (_member(file, file.name) for file in [path, *companions])
-    return list_members(files.enter_context(path.open("rb")), limits, no_progress)
+def _companions(image: Path) -> list[Path]:
+    """The masks and annotation files beside an image that are named after it, with any list of class names."""
+    stems, own, class_lists = (stem_of(image.name), image.name.casefold()), [], []
+    for file in image.parent.iterdir():
+        role, stem = role_of(file.name), stem_of(file.name)
+        if role is Role.CLASS_NAMES:
+            class_lists.append(file)
+        elif (role in (Role.MASK, Role.ANNOTATION) and stem in stems) or (
+            role is Role.IMAGE and stem not in stems and MASK_SUFFIX.sub("", stem) in stems
+        ):
+            own.append(file)
+    return own and own + class_lists
 
 
-def _walk(folder: Path, name: str, above: frozenset[Path], skipped: list[Skipped]) -> Iterator[Member]:
-    """Links are followed, except in a circle. A hidden folder counts as one file."""
-    real = folder.resolve()
-    if real in above:
-        return
-    for path in sorted(folder.iterdir()):
-        inner = f"{name}/{path.name}"
-        try:
-            if path.is_dir() and role_of(path.name) is not Role.LITTER:
-                yield from _walk(path, inner, above | {real}, skipped)
-            else:
-                yield _member(path, inner)
-        except OSError as error:
-            skipped.append(Skipped(_shown(inner), _unreadable(error)))
+@dataclass
+class _Walk:
+    """A folder's files are named from its own name down, as by `tar`."""
 
+    encoding: str | None
+    unreadable: list[Skipped] = field(default_factory=list)
 
-def _member(path: Path, name: str) -> Member:
-    name = _shown(name)
-    if not path.is_file():
-        return Member(name, 0, bytes, "It is a broken link or a special file.")
-    return Member(name, path.stat().st_size, partial(_read, str(path)))
+    def members(self, folder: Path, name: str, above: frozenset[Path]) -> Iterator[Member]:
+        """Links are followed, except in a circle. A hidden folder counts as one file."""
+        real = folder.resolve()
+        if real in above:
+            return
+        for path in sorted(folder.iterdir()):
+            inner = f"{name}/{path.name}"
+            try:
+                if path.is_dir() and role_of(path.name) is not Role.LITTER:
+                    yield from self.members(path, inner, above | {real})
+                else:
+                    yield self.member(path, inner)
+            except OSError as error:
+                self.unreadable.append(Skipped(self._decoded(inner)[0], _unreadable(error)))
+
+    def member(self, path: Path, name: str) -> Member:
+        name, is_guessed = self._decoded(name)
+        if not path.is_file():
+            return Member(name, 0, bytes, "It is a broken link or a special file.")
+        return Member(name, path.stat().st_size, partial(_read, str(path)), name_is_guessed=is_guessed)
+
+    def _decoded(self, name: str) -> tuple[str, bool]:
+        """As in a tar, the encoding is only for names that are not UTF-8."""
+        stored = os.fsencode(name)
+        return decoded(stored, None if stored.decode(errors="replace") == name else self.encoding)
 
 
 def _read(path: str) -> bytes:
@@ -82,11 +106,6 @@ def _read(path: str) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise InputError("unreadable_file", _unreadable(error)) from error
-
-
-def _shown(name: str) -> str:
-    """Bytes that are not UTF-8 are escaped, as when a tar is read."""
-    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _unreadable(error: OSError) -> str:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from texcore.archives.names import Skipped
 from texcore.errors import InputError
 from texcore_service.client.connection import ServiceError
-from texcore_service.client.folders import laid_out
+from texcore_service.client.folders import laid_out, nothing_in
 from texcore_service.client.forms import contents_of, to_json
 from texcore_service.client.sources import Source, in_database, in_folder
 from texcore_service.client.tables import Record, Table
@@ -50,7 +50,7 @@ class RunSummary(Reply):
     kept: int = 0
     """Images whose rows the table already had."""
     failed: list[Skipped]
-    left_out: list[Skipped]
+    skipped: list[Skipped]
     """Files that are not images, and folders that cannot be read. They have no row."""
 
 
@@ -105,8 +105,10 @@ class Run:
     def over_folder(self, path: Path) -> RunSummary:
         if self.save and path.is_dir() and path.resolve().is_relative_to(self.save.resolve()):
             raise ServiceError("invalid_output", f"{self.save} holds the images. Save into a folder of its own.")
-        with laid_out(path, without=self.save) as (layout, left_out):
-            return self._write(in_folder(layout, path), left_out)
+        with laid_out(path, without=self.save) as layout:
+            if not layout.bundles:
+                raise nothing_in(path, layout.skipped)
+            return self._write(in_folder(layout, path), layout.skipped)
 
     def over_database(self, name: str) -> RunSummary:
         self.fields["database"] = name
@@ -120,10 +122,10 @@ class Run:
     def _uses_masks(self) -> bool:
         return not (self._is_pixel_task or {"region", "mask", "annotations"} & self.fields.keys())
 
-    def _write(self, sources: Sequence[Source], left_out: list[Skipped]) -> RunSummary:
+    def _write(self, sources: Sequence[Source], skipped: list[Skipped]) -> RunSummary:
         run = self._pin()
         table = Table(self.output, run, TASKS[self.task].rows)
-        summary = RunSummary(model=self.model, output=str(self.output), failed=[], left_out=left_out)
+        summary = RunSummary(model=self.model, output=str(self.output), failed=[], skipped=skipped)
         fingerprints = []
         # Files are read on this thread, in order, as an archive needs.
         items = (self._item(source, run, table) for source in sources)

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from texcore.archives.layout import Bundle, Layout
+from texcore.archives.bundles import Bundle
+from texcore.archives.layout import Layout
 from texcore_service.replies import StoredImage
 
 
@@ -25,13 +26,14 @@ class Source:
 
 def in_folder(layout: Layout, path: Path) -> list[Source]:
     """Named from inside the folder. A lone folder of images is no class."""
+    in_classes, is_folder = layout.in_classes, path.is_dir()
     return [
         Source(
-            bundle.image.name.partition("/")[2] if path.is_dir() else bundle.image.name,
-            bundle.label if layout.in_classes else None,
+            bundle.image.name.partition("/")[2] if is_folder else bundle.image.name,
+            bundle.label if in_classes else None,
             partial(_file_fields, bundle),
             bundle.image.size,
-            has_annotations=bundle.annotations is not None,
+            has_annotations=bundle.annotations is not None or bundle.mask_use == "labels",
         )
         for bundle in layout.bundles
     ]
@@ -47,7 +49,7 @@ def in_database(images: Iterable[StoredImage]) -> list[Source]:
 
 
 def _file_fields(bundle: Bundle, *, with_mask: bool) -> dict[str, Any]:
-    mask = {"mask": bundle.mask.content()} if with_mask and bundle.mask else {}
+    mask = {"mask": bundle.mask.content()} if with_mask and bundle.mask and bundle.mask_use != "labels" else {}
     return {"image": (bundle.image.name, bundle.image.content()), **mask}
 
 
