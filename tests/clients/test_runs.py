@@ -149,3 +149,25 @@ def test_objects_get_a_row_each(command, model, folder_of, tmp_path):
         ]
         == 2
     )
+
+
+def test_features_get_a_row_per_image_or_per_annotated_region(client, command, folder_of, tmp_path):
+    folder, halves = folder_of(FILES), np.repeat(np.array([1, 2], np.uint8), 32)[None].repeat(64, 0)
+    command("features", folder, "--kinds", "haralick", "-o", "all.csv")
+    alone = client.features(FILES["denim/2.png"], kinds=["haralick"])
+    assert [float(rows_of(tmp_path / "all.csv")[-1][name]) for name in alone.columns] == alone.rows[0].values
+    (tmp_path / "halves.png").write_bytes(png(halves))
+    command(
+        "features",
+        folder / "brick/1.png",
+        "--annotations",
+        "halves.png",
+        "--class-names",
+        "background,a,=b",
+        "-o",
+        "two.csv",
+    )
+    assert [(row["region_label"], row["pixels"]) for row in rows_of(tmp_path / "two.csv")] == [
+        ("a", "2048"),
+        ("'=b", "2048"),
+    ]

@@ -44,7 +44,7 @@ def test_a_batch_answers_as_single_requests_do(client, model):
     images, mask = [unseen("brick"), b"no", unseen("dots")], np.tri(64, dtype=bool)
     first, bad, last = client.classify_images(model, images, mask=mask, top_k=2).results
     assert [first.answer, last.answer] == [client.classify(model, image, mask=mask, top_k=2) for image in images[::2]]
-    assert (bad.answer, bad.error.code) == (None, "unsupported_image")
+    assert (bad.answer, bad.error.code) == (None, "invalid_image")
     stored, absent = client.describe_images(model, image_ids=["dots/1.png", "absent"]).results
     assert (stored.answer, absent.error.status) == (client.describe(model, image_id="dots/1.png"), 404)
 
@@ -71,6 +71,6 @@ def test_an_evaluation_and_an_audit_name_a_wrong_label_and_a_copy(client, comman
     assert [mistake.id for mistake in client.evaluate(model, database).mistakes] == ["dots/2.png"]
     assert "Accuracy 92.3%" in command("evaluate", model, database)
     audit = client.audit(model, database)
-    assert (audit.suspect_labels[0].id, audit.exact_duplicates) == ("dots/2.png", [["denim/2.png", "copy"]])
+    assert (audit.suspect_labels[0].id, audit.exact_duplicates) == ("dots/2.png", [["copy", "denim/2.png"]])
     shown = command("audit", model, database)
     assert all(text in shown for text in ("dots/2.png", "copy"))

@@ -12,6 +12,7 @@ from texcore.errors import InputError
 from texcore.kernels.threads import spread
 from texcore_service.api.bodies import with_body
 from texcore_service.api.context import context_of
+from texcore_service.api.features import FeatureRequest, feature_table
 from texcore_service.api.fields import AS_JSON, FORM, JSON, File, SentFile
 from texcore_service.api.inputs import ImageFields, RegionQuery
 from texcore_service.api.openapi import documented
@@ -21,6 +22,7 @@ from texcore_service.errors import problem_of
 from texcore_service.pictures import Picture
 from texcore_service.replies import Classification, Description
 from texcore_service.replies.batches import Batch, Outcome
+from texcore_service.replies.features import FeatureTable
 from texcore_service.search import Search
 from texcore_service.store import Store, versions
 from texcore_service.store.sql import Row
@@ -75,6 +77,14 @@ class DescribeBatch(ManyImages, RegionQuery):
     pass
 
 
+class FeatureBatch(ManyImages, FeatureRequest):
+    @model_validator(mode="after")
+    def _lists_go_alone(self) -> Self:
+        if self.is_listed and len(self.images or self.image_ids) > 1:
+            raise ValueError("regions and annotations go with one image")
+        return self
+
+
 @router.post("/classify", response_model=Batch[Classification], openapi_extra=documented(ClassifyBatch, FORM, JSON))
 async def classify_images(request: Request) -> Response:
     """`/classify-region` for up to 32 images."""
@@ -107,6 +117,20 @@ async def describe_images(request: Request) -> Response:
         return as_json(Batch(results=batch.outcomes(runtime.store, RegionQuery, answer)))
 
     return await with_body(request, DescribeBatch, describe)
+
+
+@router.post("/features", response_model=Batch[FeatureTable], openapi_extra=documented(FeatureBatch, FORM, JSON))
+async def measure_images(request: Request) -> Response:
+    """`/features` for up to 32 images."""
+    store = context_of(request).store
+
+    def answer(body: FeatureRequest) -> FeatureTable:
+        return feature_table(body, body.picture(store), store.settings)
+
+    def measure(batch: FeatureBatch) -> Response:
+        return as_json(Batch(results=batch.outcomes(store, FeatureRequest, answer)))
+
+    return await with_body(request, FeatureBatch, measure)
 
 
 def _version(store: Store, model: str) -> Row:

@@ -1,4 +1,4 @@
-"""`classify`, `describe` and `search`."""
+"""`classify`, `describe`, `features` and `search`."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -35,6 +35,14 @@ def add_commands(commands: Commands) -> None:
     parser = command(commands, describe, "give the vectors of images, as a table", runs.DESCRIPTION)
     options.add_model(parser)
     runs.add_options(parser)
+
+    parser = command(commands, features, "measure Haralick and other named features, as a table", runs.DESCRIPTION)
+    runs.add_options(parser)
+    options.add_annotations(parser, "a row for each of its regions")
+    parser.add_argument(
+        "--kinds", type=options.names, metavar="A,B", help="of haralick, sumdiff, wavelet (default: all)"
+    )
+    options.add_params(parser, "of one kind, such as haralick='{\"levels\": 32}'")
 
     parser = command(commands, search, "find the references that are most like some examples")
     options.add_model(parser)
@@ -93,6 +101,11 @@ def _matches(found: SearchResults) -> None:
     )
     if found.next_cursor:
         warn(f"For the next page, add --cursor {found.next_cursor}")
+
+
+def features(client: Client, arguments: Namespace) -> None:
+    fields = options.given(arguments, "annotations", "class_names", "kinds")
+    runs.run(client, arguments, "features", None, params=dict(arguments.param) or None, **fields)
 
 
 def _classification(answer: Classification) -> None:

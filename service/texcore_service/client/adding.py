@@ -48,7 +48,7 @@ class Added(Reply):
     warnings: list[str]
 
 
-def plan(path: Path, corrections: Corrections, progress: Callable[[float], object]) -> ImportPlan:
+def plan(path: Path, corrections: Corrections, progress: Callable[[float], Any]) -> ImportPlan:
     with laid_out(path, corrections) as layout:
         return ImportPlan.model_validate(summarise(layout, progress))
 

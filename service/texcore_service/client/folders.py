@@ -55,16 +55,16 @@ def nothing_in(path: Path, skipped: list[Skipped]) -> ServiceError:
 
 def _companions(image: Path) -> list[Path]:
     """The masks and annotation files beside an image that are named after it, with any list of class names."""
-    stems, own, class_lists = (stem_of(image.name), image.name.casefold()), [], []
-    for file in image.parent.iterdir():
-        role, stem = role_of(file.name), stem_of(file.name)
-        if role is Role.CLASS_NAMES:
-            class_lists.append(file)
-        elif (role in (Role.MASK, Role.ANNOTATION) and stem in stems) or (
-            role is Role.IMAGE and stem not in stems and MASK_SUFFIX.sub("", stem) in stems
-        ):
-            own.append(file)
-    return own and own + class_lists
+    stems, roles = (stem_of(image.name), image.name.casefold()), {f: role_of(f.name) for f in image.parent.iterdir()}
+
+    def goes_with_it(file: Path) -> bool:
+        stem = stem_of(file.name)
+        if roles[file] is Role.IMAGE:
+            return stem not in stems and MASK_SUFFIX.sub("", stem) in stems
+        return roles[file] in (Role.MASK, Role.ANNOTATION) and stem in stems
+
+    own = list(filter(goes_with_it, roles))
+    return own and own + [file for file, role in roles.items() if role is Role.CLASS_NAMES]
 
 
 @dataclass

@@ -13,6 +13,7 @@ from texcore_service.client.jobs import JobCalls, OnProgress
 from texcore_service.replies import Job
 from texcore_service.replies.anomalies import Anomalies
 from texcore_service.replies.batches import Batch
+from texcore_service.replies.features import FeatureTable
 from texcore_service.replies.images import ImageInfo
 from texcore_service.replies.queries import SearchResults
 
@@ -75,6 +76,10 @@ class QueryCalls(JobCalls):
             SearchResults, self._post_json("/search", repeatable=True, model=model, cursor=cursor, **fields)
         )
 
+    def features(self, image: ImageSource | None = None, region: object = None, **fields: object) -> FeatureTable:
+        """Named features, of `kinds` haralick, sumdiff and wavelet, for a region or for each of `annotations`."""
+        return self._read(FeatureTable, self._post("/features", image=image, region=region, **fields))
+
     def image_info(self, image: ImageSource | None = None, **fields: object) -> ImageInfo:
         """Its size, channels, pages, levels and georeference, as the service reads them."""
         return self._read(ImageInfo, self._post("/image-info", image=image, **fields))
@@ -89,6 +94,10 @@ class QueryCalls(JobCalls):
         """Up to 32 `images` or `image_ids` in one request, with the options of `classify`."""
         response = self._post("/batches/classify", model=model, images=images, **fields)
         return self._read(Batch[replies.Classification], response)
+
+    def measure_images(self, images: Sequence[ImageSource] | None = None, **fields: object) -> Batch[FeatureTable]:
+        """`features` of each image."""
+        return self._read(Batch[FeatureTable], self._post("/batches/features", images=images, **fields))
 
     def describe_images(
         self, model: str, images: Sequence[ImageSource] | None = None, **fields: object

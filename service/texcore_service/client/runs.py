@@ -120,7 +120,7 @@ class Run:
 
     @property
     def _uses_masks(self) -> bool:
-        return not (self._is_pixel_task or {"region", "mask", "annotations"} & self.fields.keys())
+        return not (self._is_pixel_task or {"region", "regions", "mask", "annotations"} & self.fields.keys())
 
     def _write(self, sources: Sequence[Source], skipped: list[Skipped]) -> RunSummary:
         run = self._pin()
@@ -129,7 +129,9 @@ class Run:
         fingerprints = []
         # Files are read on this thread, in order, as an archive needs.
         items = (self._item(source, run, table) for source in sources)
-        batches = _batches(items, 1 if self._is_pixel_task else MAX_BATCH_IMAGES)
+        batches = _batches(
+            items, 1 if self._is_pixel_task or {"regions", "annotations"} & self.fields.keys() else MAX_BATCH_IMAGES
+        )
         with ThreadPoolExecutor(self.parallel) as pool:
             try:
                 for item in itertools.chain.from_iterable(

@@ -6,6 +6,7 @@ import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from texcore_service.client.queries import QueryCalls
 from texcore_service.client.tables import Record, Rows
 from texcore_service.replies.batches import Batch
 
-TaskName = Literal["classify", "describe", "segment", "objects", "defects"]
+TaskName = Literal["classify", "describe", "features", "segment", "objects", "defects"]
 ENDING_OF_FORMAT = {
     "png": ".png",
     "overlay": ".png",
@@ -62,6 +63,22 @@ def _vector(answer: Record) -> list[dict[str, object]]:
     return [{f"vector_{index}": value for index, value in enumerate(answer["vector"])}]
 
 
+def _features(answer: Record) -> list[dict[str, object]]:
+    """A region that cannot be measured has a warning, and empty cells."""
+    return [
+        {
+            "region": row["key"],
+            "region_label": row["label"],
+            **{name: (row["region"] or {}).get(name) for name in ("pixels", "area_m2")},
+            **dict(zip_longest(answer["columns"], row["values"] or ())),
+            "warnings": " ".join(
+                [*answer.get("warnings", ()), *row["warnings"], *([row["error"]["detail"]] if row["error"] else [])]
+            ),
+        }
+        for row in answer["rows"]
+    ]
+
+
 def _segment(client: QueryCalls, format: Any = None, **fields: Any) -> tuple[Record, bytes | None]:
     answer = client.segment(**fields).model_dump()
     labels = base64.b64decode(answer.pop("labels_png"))
@@ -101,6 +118,7 @@ def _decision(answer: Record) -> list[dict[str, object]]:
 TASKS: dict[TaskName, RegionTask | PixelTask] = {
     "classify": RegionTask(_classify, _classes),
     "describe": RegionTask(QueryCalls.describe_images, _vector),
+    "features": RegionTask(QueryCalls.measure_images, _features),
     "segment": PixelTask(_segment, _areas),
     "objects": PixelTask(_objects, itemgetter("objects")),
     "defects": PixelTask(_defects, _decision),
