@@ -8,6 +8,9 @@ import skimage.data
 from scipy.stats import binomtest
 from sklearn import metrics
 
+from texcore.errors import InputError
+from texcore.features import dinov2
+from texcore.features.weights import default_weights
 from texcore.references import Reference
 from texcore.segmentation.tiling import segment
 from texcore.studies.audit import Audit
@@ -99,3 +102,16 @@ def test_resized_and_recompressed_pictures_are_duplicates_and_other_crops_are_no
     result = Audit(model, references + [Reference.of(id, None, pixels) for id, pixels in versions.items()]).run()
     assert result["duplicates"] == [["dim", references[5].id, "same", "small"]]
     assert result["exact_duplicates"] == [[references[5].id, "same"]]
+
+
+@pytest.mark.slow
+@pytest.mark.backbone
+def test_the_default_method_finds_a_wrong_label_that_it_was_trained_on():
+    try:
+        default_weights(dinov2.PRETRAINED)
+    except InputError as error:
+        pytest.skip(error.detail)
+    references = crops(48, 100, 8)
+    references[3] = replace(references[3], label="gravel")
+    (suspect,) = Audit(train(references), references).run()["suspect_labels"]
+    assert (suspect["id"], suspect["suggested"]) == (references[3].id, "brick")

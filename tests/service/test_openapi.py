@@ -50,6 +50,12 @@ def test_every_method_and_both_body_forms_are_in_the_document(document):
     assert forms.keys() == {"application/json", "multipart/form-data"}
 
 
+def test_a_forms_lists_are_json_text_and_not_repeated_fields(document):
+    fields = document["components"]["schemas"]["OneRegionForm"]["properties"]
+    assert (fields["bands"]["type"], fields["bands"]["contentSchema"]["anyOf"][0]["type"]) == ("string", "array")
+    assert [choice["type"] for choice in fields["region"]["anyOf"]] == ["object", "string"]
+
+
 def test_every_reply_every_field_and_every_kind_of_job_has_a_type(document):
     schemas, operations = document["components"]["schemas"], [o for p in document["paths"].values() for o in p.values()]
     replies = {

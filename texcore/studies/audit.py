@@ -1,5 +1,6 @@
 """Auditing references for wrong labels and duplicates, as stages that workers can share."""
 
+import functools
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -25,6 +26,13 @@ from texcore.studies.parts import part_count, share_of
 
 MAX_REFERENCES = 200_000
 """Every pair is compared."""
+PROJECTED_LENGTH = 512
+
+
+@functools.cache
+def _projection(length: int) -> Floats:
+    """A random projection, which keeps angles at a fraction of the memory and time."""
+    return np.random.default_rng(0).standard_normal((length, PROJECTED_LENGTH), np.float32)
 
 
 def check_size(count: int) -> None:
@@ -71,7 +79,8 @@ class Audit:
         """A pretrained backbone's if there is one, since no label has shaped those."""
         fitted = self.model.fitted
         if isinstance(fitted, RegionModel) and self.model.method.needs_download:
-            return fitted.pretrained_features(region, self.cache)
+            features = fitted.pretrained_features(region, self.cache)
+            return features @ _projection(len(features))
         return fitted.describe(region, self.cache)
 
     def _findings(self, part: int, outputs: Outputs, progress: Progress) -> bytes:

@@ -13,7 +13,8 @@ from texcore_service.api.images import stored_image
 from texcore_service.api.openapi import documented
 from texcore_service.replies import StoredImage
 from texcore_service.replies.edits import Deleted, Updated
-from texcore_service.store import databases, edits, images
+from texcore_service.store import databases, descriptors, edits, images
+from texcore_service.store.owners import note_orphans
 
 router = APIRouter(tags=["images"])
 MAX_ITEMS = 10_000
@@ -93,6 +94,7 @@ async def delete_images(context: Service, database: Existing, request: Request) 
         ids = list(map(images.checked_id, body.ids))
         with context.store.write() as connection:
             sequence = databases.advance(connection, database.key)
-            return Deleted(deleted=images.remove(connection, database.key, sequence, ids))
+            note_orphans(connection, images.remove(connection, database.key, sequence, ids), "picture")
+            return Deleted(deleted=len(descriptors.removed_since(connection, database.key, sequence - 1)))
 
     return await with_body(request, Deletions, delete)

@@ -78,11 +78,27 @@ def _named(schema: Any, schemas: dict[str, Any]) -> Any:
     return {"$ref": REF.format(model=title)}
 
 
+def _as_one_part(field: dict[str, Any]) -> dict[str, Any]:
+    """A form's JSON field. OpenAPI sends an object as JSON, but a list as repeated fields, so that becomes text."""
+    notes = {"description": f"{field.get('description', '')} As JSON.".strip()}
+    choices = [choice for choice in _choices(field) if choice.get("type") != "null"]
+    objects = [choice for choice in choices if choice.get("type") == "object" or "$ref" in choice]
+    if objects == choices:
+        return field
+    text = {"type": "string", "contentMediaType": JSON, "contentSchema": field}
+    return notes | ({"anyOf": [*objects, text]} if objects else text)
+
+
+def _choices(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    return [leaf for choice in schema["anyOf"] for leaf in _choices(choice)] if "anyOf" in schema else [schema]
+
+
 def documented(model: type[Body], *media_types: str) -> dict[str, Any]:
     """The `openapi_extra` of a route that uses `with_body`."""
     schema = model.model_json_schema(ref_template=REF)
     as_base64 = json.loads(json.dumps(schema).replace('"format": "binary"', '"contentEncoding": "base64"'))
     encoding = {name: {"contentType": JSON} for name in json_fields(model)}
-    as_form = schema | {"title": f"{schema['title']}Form"}
+    fields = {name: _as_one_part(own) if name in encoding else own for name, own in schema["properties"].items()}
+    as_form = schema | {"title": f"{schema['title']}Form", "properties": fields}
     forms = {JSON: {"schema": as_base64}, FORM: {"schema": as_form, "encoding": encoding}}
     return {"requestBody": {"required": True, "content": {kind: forms[kind] for kind in media_types or (JSON,)}}}
