@@ -129,7 +129,9 @@ def test_faulty_examples_are_not_taken_as_sound_and_test_pictures_are_not_learne
     plain, taught = fitted(sound), fitted([*sound, faulty, unseen])
     assert all((plain[name] == taught[name]).all() for name in plain if "/memory/" in name)
     assert taught["anomalies/thresholds/faulty"].min() > taught["anomalies/thresholds/sound"].max()
-    assert (plain["anomalies/decoder/probe"] != taught["anomalies/decoder/probe"]).any()
+    again = Region.of(scratched(material(7))[0]).read_as(GREY)
+    before, after = (Detector(arrays).detect(again) for arrays in (plain, taught))
+    assert after.score - after.threshold > before.score - before.threshold
 
 
 def test_too_little_sound_material_and_unknown_classes_are_refused():

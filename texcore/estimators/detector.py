@@ -70,7 +70,7 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score_samples(self, X: Images, masks: Masks = None) -> Array:
         """The negative of each image's anomaly score."""
-        return -self._scores_and_thresholds(X, masks)[0]
+        return np.asarray(-self._scores_and_thresholds(X, masks)[0])
 
     def decision_function(self, X: Images, masks: Masks = None) -> Array:
         """Each image's threshold less its anomaly score: negative if it is faulty."""

@@ -98,6 +98,8 @@ class Detector:
         own = under("anomalies", arrays)
         self._backbone = load_backbone(BACKBONE, arrays) if own["pretrained"] else None
         self._memory = Memory.from_arrays(under("memory", own))
+        faulty = under("faulty", own)
+        self._faulty = [faulty[str(layer)] for layer in range(len(faulty))]
         self._decoder = Decoder(**under("decoder", own))
         self._thresholds = Thresholds(**under("thresholds", own))
         self._classes = under("classes", own)
@@ -118,7 +120,7 @@ class Detector:
         def map_of(tile: Tile) -> Floats:
             cells, detail = spread(call, [partial(cell_features, tile, self._backbone), partial(pixel_features, tile)])
             scores = self._memory.scores(self._memory.distances(cells))
-            peaks.append(scores[0].max())
+            peaks.append(self._memory.raised(scores[0], cells, self._faulty).max())
             return self._decoder.map(tile, cells, scores, detail)
 
         logs = _by_tiles(region, map_of, progress)

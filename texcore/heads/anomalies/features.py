@@ -29,3 +29,7 @@ def cell_features(tile: Tile, backbone: Backbone | None, count: int = LAYERS) ->
         if len(tile.planes) not in (1, 3):
             layers.insert(0, cell_statistics(tile))
     return [np.asarray(layer[tile.inside], np.float32) for layer in layers]
+
+
+def joined(parts: list[Cells]) -> Cells:
+    return [np.concatenate(layer) for layer in zip(*parts, strict=True)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any, Self
 
@@ -12,8 +13,9 @@ from texcore.arrays import Arrays, Floats, Mask, json_array, nest
 from texcore.errors import InputError
 from texcore.features.backbone import Backbone
 from texcore.features.backbones import backbone_arrays, load_backbone
+from texcore.features.resampling import coverage
 from texcore.heads.anomalies.decoder import Decoder, Example
-from texcore.heads.anomalies.features import BACKBONE, Cells, cell_features
+from texcore.heads.anomalies.features import BACKBONE, Cells, cell_features, joined
 from texcore.heads.anomalies.memory import Memory
 from texcore.heads.anomalies.novelty import ClassModel
 from texcore.heads.anomalies.references import (
@@ -42,6 +44,8 @@ SYNTHETIC_COPIES = 8
 """How often each sound tile is given defects, if `MAX_SYNTHETIC_PIXELS` allows it."""
 MAX_FAULTY_PICTURES = 32
 MAX_TILES_PER_FAULTY_PICTURE = 16
+CELLS_PER_MARKED_PICTURE, CELLS_PER_UNMARKED_PICTURE = 16, 3
+"""How many of a faulty picture's least usual cells are remembered. With no mask, only the very first are sure."""
 
 
 def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: bool) -> Arrays:
@@ -64,15 +68,23 @@ def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: boo
     shared = backbone_arrays(BACKBONE, data.weights) if pretrained else {}
     backbone = load_backbone(BACKBONE, shared) if pretrained else None
     banks = _Banks.of(samples, backbone, rng, portion(progress, 0, 0.5))
-    faulty_scores, real = banks.faulty_examples(faulty, rng, portion(progress, 0.5, 0.55))
+    pictures = banks.faulty_pictures(faulty, rng, portion(progress, 0.5, 0.55))
+    remembered = [_least_usual_cells(picture) for picture in pictures]
+    faulty_scores = []
+    for index, picture in enumerate(pictures):
+        others = joined(remembered[:index] + remembered[index + 1 :])
+        faulty_scores.append(max(float(banks.whole.raised(e.scores[0], e.cells, others).max()) for e in picture))
+    real = [example for picture in pictures for example in picture[:2] if example.defects]
     synthetic = banks.synthetic_examples(data.seed, portion(progress, 0.55, 0.85))
     decoder = Decoder.fit([*synthetic, *real], data.seed, portion(progress, 0.85, 1))
-    thresholds = Thresholds.fit(banks.sound_scores(), faulty_scores, max(sample.area for sample in samples))
-    counts = {"sound_pictures": len(by_picture(sound)), "faulty_pictures": len(by_picture(faulty))}
+    faulty_cells = joined(remembered)
+    thresholds = Thresholds.fit(banks.sound_scores(faulty_cells), faulty_scores, max(sample.area for sample in samples))
+    counts = {"sound_pictures": len(by_picture(sound)), "faulty_pictures": len(pictures)}
     own = {
         **nest("memory", banks.whole.to_arrays()),
         **nest("decoder", vars(decoder)),
         **nest("thresholds", vars(thresholds)),
+        **{f"faulty/{layer}": cells for layer, cells in enumerate(faulty_cells)},
         "pretrained": np.array(pretrained),
         "validation": json_array(counts),
     }
@@ -81,6 +93,15 @@ def fit_anomalies(data: TrainingSet[Any], progress: Progress, *, pretrained: boo
         if model := banks.class_model(label):
             own |= nest(f"classes/{index + 1}", vars(model))
     return nest("anomalies", own) | shared
+
+
+def _least_usual_cells(picture: list[Example]) -> Cells:
+    """Among those that a mask marks, if there is one."""
+    scores, count = np.concatenate([example.scores[0] for example in picture]), CELLS_PER_UNMARKED_PICTURE
+    if picture[0].defects:
+        marked = np.concatenate([coverage(e.defects[0], *e.tile.grid)[e.tile.inside] > 0 for e in picture])
+        scores, count = np.where(marked, scores, -np.inf), min(CELLS_PER_MARKED_PICTURE, max(1, marked.sum()))
+    return [layer[np.argsort(-scores)[:count]] for layer in joined([example.cells for example in picture])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +120,7 @@ class _Banks:
     whole: Memory
     without: dict[int, Memory]
     tiles: list[_SoundTile]
-    shallow: list[Floats]
-    """Each tile's first layer of features."""
+    cells: list[Cells]
     held_out: list[Floats]
     """Each tile's anomaly scores, from the bank that lacks it."""
 
@@ -133,16 +153,17 @@ class _Banks:
         distances = spread(measure, range(len(tiles)))
         whole = Memory.of(cells, rng).scaled_to(np.concatenate(distances, axis=-1))
         held_out = [whole.scores(found)[0] for found in distances]
-        return cls(backbone, whole, without, tiles, [layers[0] for layers in cells[: len(tiles)]], held_out)
+        return cls(backbone, whole, without, tiles, cells[: len(tiles)], held_out)
 
-    def sound_scores(self) -> list[Floats]:
+    def sound_scores(self, faulty: Cells) -> list[Floats]:
         """The held-out scores of each sample's cells."""
-        samples = groupby(zip(self.tiles, self.held_out, strict=True), lambda pair: pair[0].sample)
+        raised = map(partial(self.whole.raised, faulty=faulty), self.held_out, self.cells, strict=True)
+        samples = groupby(zip(self.tiles, raised, strict=True), lambda pair: pair[0].sample)
         return [np.concatenate([scores for _, scores in pairs]) for _, pairs in samples]
 
     def class_model(self, label: str) -> ClassModel | None:
         """None for a class that is not sound, whose pixels are then never called foreign."""
-        own = [(t.tile, cells, t.fold) for t, cells in zip(self.tiles, self.shallow, strict=True) if t.label == label]
+        own = [(t.tile, cells[0], t.fold) for t, cells in zip(self.tiles, self.cells, strict=True) if t.label == label]
         return ClassModel.fit(*zip(*own, strict=True)) if own else None
 
     def synthetic_examples(self, seed: int, progress: Progress) -> list[Example]:
@@ -157,24 +178,24 @@ class _Banks:
 
         return spread(synthesise, range(count))
 
-    def faulty_examples(
+    def faulty_pictures(
         self, references: Sequence[Reference], rng: np.random.Generator, progress: Progress
-    ) -> tuple[list[float], list[Example]]:
-        """The score of each faulty picture, and the tiles in which a mask marks a defect."""
-        pictures, scores, examples = by_picture(references), [], []
+    ) -> list[list[Example]]:
+        """The tiles of each picture that hold its defects. A large one is left out unless a mask narrows them down."""
+        pictures = by_picture(references)
+        examples: list[list[Example]] = []
         for number, index in enumerate(rng.permutation(len(pictures))[:MAX_FAULTY_PICTURES]):
             progress(number / min(len(pictures), MAX_FAULTY_PICTURES))
             region, defects = faulty_picture(pictures[index], MAX_SIDE)
             boxes = [box for box in tile_boxes(region.mask) if defects is None or defects[box.slices].any()]
-            found = []
-            for box in boxes[:MAX_TILES_PER_FAULTY_PICTURE]:
+            if not 0 < len(boxes) <= MAX_TILES_PER_FAULTY_PICTURE:
+                continue
+            examples.append([])
+            for box in boxes:
                 tile = Tile.of(region.crop(box))
                 marked = [] if defects is None else [tile.extended(defects[box.slices]) & tile.mask]
-                found.append(self._example(tile, marked, self.whole))
-            if 0 < len(boxes) == len(found):
-                scores.append(max(float(example.scores[0].max()) for example in found))
-            examples += [example for example in found if example.defects][:2]
-        return scores, examples
+                examples[-1].append(self._example(tile, marked, self.whole))
+        return examples
 
     def _example(self, tile: Tile, defects: list[Mask], bank: Memory) -> Example:
         cells = cell_features(tile, self.backbone)

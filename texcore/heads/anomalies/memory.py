@@ -21,6 +21,9 @@ MIN_DEVIATION = 0.03
 SHRINKAGE = 0.05
 MIN_SQUARED_RATIO = 0.05
 """Added to every ratio, so that a cell which is in the bank itself has a finite logarithm."""
+FAULTY_WEIGHT = 0.5
+FAULTY_MARGIN = 0.2
+"""A cell's score is raised once its log distance from a faulty example is within this of that from sound ones."""
 MIN_USUAL = 0.1
 """The least usual squared distance. Without it, any noise on a perfectly even material would be infinitely unusual."""
 
@@ -57,6 +60,12 @@ class LayerMemory:
             return np.stack([nearest, lengths])
         residual = (np.vecdot(centred, centred) - lengths).clip(0)
         return np.stack([nearest + residual, residual])
+
+    def distances_from(self, others: Floats, cells: Floats) -> Floats:
+        """Squared, to the nearest of some other cells, in the units of `distances`."""
+        if len(self.mean) <= MAX_WHITENED:
+            return nearest_distances(cells @ self.projection, others @ self.projection)
+        return nearest_distances(cells, others)
 
 
 def nearest_distances(queries: Floats, points: Floats) -> Floats:
@@ -97,8 +106,16 @@ class Memory:
         The first is the anomaly score, from the nearest neighbours in all layers. The second is noisier but sharper,
         from the second opinions of the two shallowest layers.
         """
-        ratios = np.sqrt(distances / self.usual[..., None] + np.float32(MIN_SQUARED_RATIO))
+        ratios = _ratios(distances, self.usual)
         return np.log(np.stack([ratios[:, 0].mean(axis=0), ratios[:2, 1].mean(axis=0)]))
+
+    def raised(self, scores: Floats, cells: Cells, faulty: Cells) -> Floats:
+        """The cells' anomaly scores, raised where they resemble faulty ones. No other kind of defect loses by it."""
+        if not faulty:
+            return scores
+        distances = np.stack(list(map(LayerMemory.distances_from, self.layers, faulty, cells, strict=True)))
+        lead = scores - np.log(_ratios(distances, self.usual[:, 0]).mean(axis=0))
+        return np.asarray(scores + FAULTY_WEIGHT * (lead + FAULTY_MARGIN).clip(0), np.float32)
 
     def to_arrays(self) -> Arrays:
         arrays: Arrays = {"usual": self.usual}
@@ -111,3 +128,8 @@ class Memory:
         floats = {name: array.astype(np.float32) for name, array in arrays.items()}
         usual = floats["usual"]
         return cls([LayerMemory(**under(str(index), floats)) for index in range(len(usual))], usual)
+
+
+def _ratios(distances: Floats, usual: Floats) -> Floats:
+    ratios: Floats = np.sqrt(distances / usual[..., None] + np.float32(MIN_SQUARED_RATIO))
+    return ratios
