@@ -27,7 +27,7 @@ FOREIGN_NUMBERS = range(4, 113, 7)
 PATCH_RADIUS = 20
 CELL = 160
 SIDES = (1000, 2000, 4000, 8000)
-PEER_PIXELS_A_CLASS = 3000
+PEER_PIXELS_PER_CLASS = 3000
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -35,7 +35,7 @@ def run(data: Path) -> Iterator[Row]:
     model = _trained(album)
     # A fresh process each, and before the peer is imported, so that the peak memory is the job's own.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        yield from [pool.submit(_job, model.to_bytes(), album, side).result() for side in SIDES]
+        yield from [pool.submit(_job, model.to_bytes(["pixels"]), album, side).result() for side in SIDES]
     yield _beside_peer(model, album)
 
     region, start = Region.of(_mosaic(album, 2048)[0]), time.perf_counter()
@@ -102,9 +102,9 @@ def _beside_peer(model: Model, album: Array) -> Row:
         return found.reshape(image.size, -1)
 
     rng, (image, truth) = np.random.default_rng(0), _mosaic(album, 512)
-    samples = np.vstack([rng.choice(features(texture[:, :HALF]), PEER_PIXELS_A_CLASS) for texture in album])
+    samples = np.vstack([rng.choice(features(texture[:, :HALF]), PEER_PIXELS_PER_CLASS) for texture in album])
     forest = RandomForestClassifier(60, min_samples_leaf=3, random_state=0, n_jobs=thread_count())
-    forest.fit(samples, np.arange(1, len(album) + 1).repeat(PEER_PIXELS_A_CLASS))
+    forest.fit(samples, np.arange(1, len(album) + 1).repeat(PEER_PIXELS_PER_CLASS))
     ours, theirs = best_times(
         lambda: segment(model, Region.of(image)), lambda: forest.predict(features(image)), rounds=3
     )

@@ -1,12 +1,13 @@
 """The learned segmenter, and segmenting in tiles and stages."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from texcore.arrays import nest, pack
+from texcore.arrays import pack
 from texcore.errors import InputError
 from texcore.heads.pixels import costs as cell_costs
 from texcore.heads.pixels.fitting import fit_segmenter
@@ -19,7 +20,7 @@ from texcore.region import Box, Intensities, Region
 from texcore.segmentation.result import Segmentation
 from texcore.segmentation.tiling import segment, segmentation_stages
 from texcore.stages import no_progress, run_stages
-from texcore.training import train
+from texcore.training import fit_head, train
 
 GRAINS = {"across": (0.5, 2.5), "down": (2.5, 0.5), "fine": (0.6, 0.6)}
 
@@ -44,9 +45,9 @@ def segmenting_model(sources, **options):
     """`patchnet` without the part that classifies regions."""
     method, window = method_named("patchnet"), Intensities(colour=False)
     classes, params = tuple(sorted({source.label for source in sources})), method.params.parse(options)
-    sources = [replace(source, load=lambda source=source: source.load().read_as(window)) for source in sources]
-    arrays = fit_segmenter(TrainingSet(sources, classes, params, 0, window, None), no_progress)
-    return Model(method, params, 0, classes, window, nest("segmenter", arrays), None)
+    sources = [source.read_as(window) for source in sources]
+    arrays = fit_segmenter(TrainingSet(sources, classes, params, 0, window, None), no_progress, pretrained=False)
+    return Model(method, params, 0, classes, window, arrays, None, partial(fit_head, references=sources))
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,7 @@ def test_a_mosaic_is_labelled_under_ordinary_changes_of_light(learned, light):
     found = segment(learned, Region.of(light(image / 255)))
     wrong = found.labels != truth
     assert wrong.mean() < 0.04
+    assert min(found.held_out_iou.values()) > 0.7
     assert found.confidence[wrong].mean() < 0.75 * found.confidence[~wrong].mean()
 
 
@@ -165,6 +167,6 @@ def test_a_pixel_takes_the_best_label_of_its_nearest_cells():
         ndimage.zoom(planes.astype(float), (1, 2, 2), order=1, mode="nearest", grid_mode=True)
         for planes in (cells == np.arange(1, 4)[:, None, None], costs)
     )
-    best = np.where(support > 0, fine - cell_costs.LOYALTY * support, np.inf).argmin(axis=0)
+    best = np.where(support > 0, fine - cell_costs.CELL_AGREEMENT * support, np.inf).argmin(axis=0)
     assert np.array_equal(labels, best + 1)
     assert np.abs(confidence - 255 * np.exp(-np.choose(best, fine))).max() < 0.51

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 
@@ -8,6 +9,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from skimage import measure
 
 from texcore.region import Box, Region
 from texcore.regions import read_mask, read_region
@@ -18,6 +20,7 @@ from texcore.segmentation.outputs import (
     confidence_png,
     geojson,
     labels_png,
+    objects_csv,
     overlay_png,
 )
 from texcore.segmentation.result import Segmentation
@@ -84,3 +87,23 @@ def test_the_overlay_tints_only_labelled_pixels_and_adds_a_legend():
     assert (Box.around(tinted), tinted.sum()) == (Box(20, 5, 10, 10), 100)
     assert (shown[40:] == class_colour(2)).all(axis=2).any()
     assert not (shown[40:] == class_colour(1)).all(axis=2).any()
+
+
+def test_objects_are_measured_as_scikit_image_measures_them():
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(90, 120)), (2, 4))
+    labels = np.digitize(field, [-0.05, 0.08]).astype(np.uint16)
+    found = Segmentation(("=a", "b"), Box(5, 7, 120, 90), labels, np.full(labels.shape, 51, np.uint8), [])
+    rows = list(csv.DictReader(io.StringIO(objects_csv(found, 0.5))))
+    wanted = measure.regionprops(measure.label(labels, connectivity=1), labels)
+    assert len(rows) == len(wanted) > 10
+    for row, piece in zip(rows, wanted, strict=True):
+        assert row.pop("label") == ("'=a", "b")[int(piece.intensity_max) - 1]
+        row = {name: float(value) for name, value in row.items()}
+        top, left, bottom, right = piece.bbox
+        assert [row[name] for name in ("x", "y", "width", "height")] == [left + 5, top + 7, right - left, bottom - top]
+        assert (row["pixels"], row["area_m2"], row["confidence"]) == (piece.area, piece.area / 4, 0.2)
+        assert (row["centroid_y"] - 7.5, row["centroid_x"] - 5.5) == pytest.approx(piece.centroid, abs=1e-4)
+        assert row["major_axis"] ** 2 == pytest.approx(piece.axis_major_length**2 + 16 / 12, rel=1e-5)
+        assert row["perimeter"] == pytest.approx(piece.perimeter_crofton, rel=1e-5)
+        if piece.eccentricity > 0.5:
+            assert np.sin(np.radians(row["orientation"] + 90) - piece.orientation) == pytest.approx(0, abs=1e-4)

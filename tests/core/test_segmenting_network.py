@@ -5,9 +5,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax
 
-from texcore.heads.pixels import descent, mosaics, unet, variation
+from texcore.heads.pixels import costs, mosaic_training, mosaics, variation
 from texcore.kernels.mincut import STEPS
-from texcore.nn import convolution
+from texcore.nn import convolution, operations
+from texcore.nn.tape import Tape, Tensor, constants
 from texcore.sampling.sources import Sources
 
 
@@ -52,36 +53,53 @@ def test_shrinking_and_normalising_are_block_means_over_their_size():
 
 
 def loss_of(layers, mosaic, classes):
-    maps, total = unet.Pass(layers, unet.picture(mosaic.values, mosaic.mask)).maps, 0
+    maps, total = costs.head_maps(constants(layers), mosaic.values, mosaic.mask), 0
     side, around = len(mosaic.truth), np.pad(mosaic.truth, 2, "edge")
-    for head, cell in unet.HEADS.items():
-        features = maps[head].values[1:-1, 1:-1].astype(float)
-        scores = features @ layers[head][0, 0] + layers[f"{head}/bias"]
+    smoothing = mosaic_training.LABEL_SMOOTHING
+    for head, cell in costs.HEADS.items():
+        scores = maps[head].values[1:-1, 1:-1].astype(float) @ layers[head][:-1] + layers[head][-1]
         logs = log_softmax(scores[..., :classes], axis=2)
         for y, x in np.ndindex(2, 2):
             pixels = np.s_[(1 + 2 * y) * cell // 4 :: cell, (1 + 2 * x) * cell // 4 :: cell]
-            targets = np.eye(classes)[mosaic.truth[pixels]] * (1 - descent.DOUBT) + descent.DOUBT / classes
+            targets = np.eye(classes)[mosaic.truth[pixels]] * (1 - smoothing) + smoothing / classes
             loss = -(targets * logs).sum(axis=2)
             for score, (down, across) in zip(np.moveaxis(scores[..., classes:], 2, 0), STEPS, strict=False):
                 crossed = (around[2 + 2 * down :, 2 + 2 * across :][:side, :side] != mosaic.truth)[pixels]
                 loss += np.logaddexp(0, score) - crossed * score
-            total += descent.HEAD_SHARES[head] * loss.mean() / 4
+            total += mosaic_training.HEAD_WEIGHTS[head] * loss.mean() / 4
     return total
 
 
-def test_every_gradient_is_the_slope_of_the_loss():
-    rng, layers = np.random.default_rng(0), {}
-    for name, shape in unet.layer_shapes(3, 3).items():
-        layers[name] = rng.normal(0, np.prod(shape[:3]) ** -0.5, shape).astype(np.float32)
-        layers[f"{name}/bias"] = rng.normal(0, 0.1, shape[3]).astype(np.float32)
-    truth = rng.integers(3, size=(5, 5)).repeat(7, 0).repeat(7, 1)[:32, :32]
-    mosaic = mosaics.Mosaic(rng.random((3, 32, 32), np.float32), np.ones((32, 32), bool), truth)
-    gradients = descent.gradients_of(layers, mosaic, rng).gradients
+def assert_slopes(gradients, layers, loss):
     for name, values in layers.items():
-        gradient = gradients[name].reshape(values.shape)
-        nudge = gradient * np.float32(2e-3 / np.linalg.norm(gradient))
-        higher, lower = (loss_of({**layers, name: values + sign * nudge}, mosaic, 3) for sign in (1, -1))
-        assert (higher - lower) / 4e-3 == pytest.approx(np.linalg.norm(gradient), rel=0.03), name
+        size = np.linalg.norm(gradients[name])
+        nudge = gradients[name] * np.float32(2e-3 / size)
+        higher, lower = (loss({**layers, name: values + sign * nudge}) for sign in (1, -1))
+        assert (higher - lower) / 4e-3 == pytest.approx(size, rel=0.03), name
+
+
+def test_every_gradient_is_the_slope_of_the_loss():
+    rng = np.random.default_rng(0)
+    shapes = mosaic_training.random_layers(palette_of([rng.random((40, 40))] * 3), 3, rng)
+    layers = {name: operations.random_layer(len(layer) - 1, layer.shape[1], rng) for name, layer in shapes.items()}
+    truth = rng.integers(3, size=(5, 5)).repeat(7, 0).repeat(7, 1)[:32, :32]
+    mosaic = mosaics.Mosaic(rng.random((1, 32, 32), np.float32), np.ones((32, 32), bool), truth)
+    mosaic_training.mosaic_loss(tape := Tape(layers), mosaic, rng)
+    assert_slopes(tape.gradients(), layers, lambda layers: loss_of(layers, mosaic, 3))
+
+
+def test_the_gradients_of_dense_layers_and_bag_means_are_slopes():
+    rng = np.random.default_rng(0)
+    layers = {str(n): operations.random_layer(*shape, rng) for n, shape in enumerate([(7, 32), (32, 64), (64, 3)])}
+    rows, truth = rng.standard_normal((20, 7), np.float32), np.eye(3, dtype=np.float32)[[0, 1, 2, 0, 1]]
+
+    def forward(weights):
+        hidden = operations.dense_relu(operations.dense_relu(Tensor(rows), weights["0"]), weights["1"])
+        return operations.linear(operations.bag_means(hidden, 4), weights["2"])
+
+    logits = forward((tape := Tape(layers)).weights)
+    logits.accumulate(operations.softmax(logits.values) - truth)
+    assert_slopes(tape.gradients(), layers, lambda w: -(truth * log_softmax(forward(constants(w)).values, 1)).sum())
 
 
 @pytest.mark.parametrize("turning", [False, True])

@@ -15,14 +15,12 @@ from texcore.arrays import Array
 from texcore.errors import InputError, LimitError
 from texcore.features.cache import content_key
 from texcore.features.weights import Weights, default_weights
-from texcore.heads.pixels import perceptron
 from texcore.heads.pixels.hypercolumns import Hypercolumns, feature_maps, fit_projections
 from texcore.heads.pixels.inference import SegmentParams
 from texcore.heads.pixels.pretrained import Backbones, pretrained_arrays
 from texcore.heads.pixels.scenes import overlap
-from texcore.heads.pixels.scribbles import SIGMA, fit_strokes
+from texcore.heads.pixels.scribbles import StrokeClassifier
 from texcore.images.intensities import check_query, survey
-from texcore.labelling.softmax import softmax_labels
 from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.regions import Annotation
@@ -36,8 +34,6 @@ MAX_PIXELS = 2048 * 2048
 MAX_VALUES = 16 * MAX_PIXELS
 """Pixels times classes, and pixels times channels."""
 CACHE_BYTES = 512 << 20
-STROKE_SIGMA, STROKE_GAIN = 4.0, 8.0
-"""A stroke also raises its class's logit around itself."""
 MODEL_GAIN, MODEL_EXAMPLES, CORRECTED_REACH = 6.0, 3000, 24
 """A model's labels are a feature of this size, and this many of them per class are examples, away from corrections."""
 
@@ -82,10 +78,7 @@ class Painter:
         if model:
             base = self._kept((key, self._identities.setdefault(model, object())), lambda: _model_labels(model, region))
             columns, examples = _with_model(columns, strokes, base, len(classes))
-        logits = perceptron.logit_planes(fit_strokes([columns], [examples], len(classes)), columns)
-        for label in np.unique(strokes[strokes > 0]):
-            logits[label - 1] += STROKE_GAIN * ndimage.gaussian_filter((strokes == label).astype("f4"), STROKE_SIGMA)
-        found = softmax_labels(logits, region.mask, SIGMA * options.smoothness)
+        found = StrokeClassifier.fit([columns], [examples], len(classes)).labelled(columns, options.smoothness)
         labels, confidence = np.where(strokes, strokes, found.labels), np.where(strokes, 255, found.confidence)
         return Segmentation(classes, region.box, labels, confidence, warnings)
 

@@ -146,10 +146,11 @@ def _joined(model: Model, box: Box, pieces: Iterable[Segmentation], warnings: li
         place = piece.box.relative_to(box).slices
         labels[place] |= piece.labels
         confidence[place] |= piece.confidence
-    return Segmentation(model.classes, box, labels, confidence, warnings, _held_out_iou(model))
+    return Segmentation(model.classes, box, labels, confidence, warnings, held_out_iou(model))
 
 
-def _held_out_iou(model: Model) -> dict[str, float | None]:
+def held_out_iou(model: Model) -> dict[str, float | None]:
+    """By label. It is empty if the model's training measured none."""
     report = model.arrays_with("pixels").get("pixels/validation")
     return {} if report is None else dict(json_value(report)["iou"])
 

@@ -11,7 +11,7 @@ from texcore.protocol import TrainingSet
 from texcore.stages import Progress
 
 
-def fit_segmenter(data: TrainingSet[Any], progress: Progress, *, pretrained: bool = False) -> Arrays:
+def fit_segmenter(data: TrainingSet[Any], progress: Progress, *, pretrained: bool) -> Arrays:
     """`data` must have at least two classes, and its params a `rotation_invariant`."""
     if are_swatches(data):
         return nest("pixels", fit_on_mosaics(data, progress))

@@ -21,6 +21,8 @@ with a larger gain are relied on more."""
 BACKBONE_GAINS = (0.5, 0.7, 0.7, 0.9, 1.2)
 COMPONENTS = (16, 32, 32, 32, 32)
 PROJECTION_CELLS = 6000
+BRIGHTNESS = slice(3, 5)
+"""The features of the first map that are a pixel's brightness: against its surround, and as it is."""
 
 
 def feature_maps(planes: Floats, backbones: Backbones | None) -> list[Floats]:

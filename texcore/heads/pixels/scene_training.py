@@ -21,7 +21,6 @@ from texcore.heads.pixels.scene_network import (
 )
 from texcore.heads.pixels.scenes import Scene, gather_scenes
 from texcore.heads.pixels.targets import (
-    CLASS_WEIGHT_POWER,
     Targets,
     class_areas,
     held_blocks,
@@ -48,7 +47,9 @@ FEATURE_DROPOUT, JITTER, LABEL_SMOOTHING = 0.2, 0.2, 0.01
 HIDDEN, PERCEPTRON_RATE, NOISE, BALANCE = 128, 0.01, 0.4, 0.6
 VALIDATION_POINT = 0.7
 """The share of training after which the held-out blocks are scored, and then join the rest."""
-SIGMAS = (0.6, 1.2, 2.5, 5.0)
+SIGMAS = (0.6, 1.2, 2.4)
+MIN_SMOOTHING_GAIN = 0.004
+"""In mean IoU, for each step along `SIGMAS`. The finished networks need less smoothing than those validated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +143,7 @@ class _Networks:
         self._perceptron = perceptron.random_layers(examples[0].columns.width, HIDDEN, classes, rng)
         rates = dict.fromkeys(self._perceptron, PERCEPTRON_RATE)
         self._perceptron_trainer = Trainer(self._perceptron, rates, int(crops / CROPS_PER_PERCEPTRON_STEP))
-        self._log_priors = np.zeros(classes, np.float32)
+        self._bias = np.zeros(classes, np.float32)
 
     def train(self, targets: Sequence[Targets], until: float, progress: Progress) -> None:
         labels = [example.labels(targets) for example in self._examples]
@@ -152,12 +153,12 @@ class _Networks:
         loss = perceptron.noisy_loss(rows, truth, NOISE, self._rng)
         self._perceptron_trainer.run(loss, portion(progress, until, until), until)
         areas = class_areas(labels, self._classes).sum(axis=0)
-        self._log_priors[:] = np.log(areas / areas.sum() + 1e-4)
+        self._bias[:] = (BALANCE - targets[0].class_weight_power) * np.log(areas / areas.sum() + 1e-4)
 
     def arrays(self) -> Arrays:
         """The perceptron's bias undoes its balanced sampling, as far as the U-Net's loss is not balanced."""
         output = self._perceptron["output"].copy()
-        output[-1] += (BALANCE - CLASS_WEIGHT_POWER) * self._log_priors
+        output[-1] += self._bias
         return nest("layers", self._unet) | nest("perceptron", self._perceptron | {"output": output})
 
     def _crop_loss(self, targets: Sequence[Targets], labels: Sequence[Array]) -> Loss:
@@ -202,7 +203,8 @@ def _validate(
         return held_out([own.labels for own in found]), held_out([own.confidence for own in found])
 
     truth, trials = held_out([example.labels(targets) for example in whole]), spread(labelled, SIGMAS)
-    best = int(np.argmax([np.nansum(class_ious(truth, found, len(classes))) for found, _ in trials]))
+    scores = [np.nansum(class_ious(truth, found, len(classes))) / len(classes) for found, _ in trials]
+    best = int(np.argmax(scores - MIN_SMOOTHING_GAIN * np.arange(len(SIGMAS))))
     (found, confidence), known = trials[best], truth > 0
     ious = class_ious(held_out(labels), found, len(classes))
     return validation_arrays(classes, ious, confidence[known], (found == truth)[known]) | {

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.heads.pixels import perceptron
 from texcore.heads.pixels.hypercolumns import Hypercolumns
-from texcore.heads.pixels.scribbles import SIGMA, fit_strokes
-from texcore.labelling.softmax import softmax_labels
+from texcore.heads.pixels.scribbles import StrokeClassifier
 from texcore.sampling.sources import draw
 
 SPARSE_SHARE = 0.5
 """A scene with fewer of its pixels labelled gets pseudo-labels."""
 STROKE_WEIGHT = 4.0
 """Against a pseudo-label's 1."""
-MIN_CONFIDENCE = 0
 CLASS_WEIGHT_POWER = 0.25
-"""A class's pixels weigh its share of the area to minus this power."""
+"""A class's pixels weigh its share of the area to minus this power. Pseudo-labels already favour rare classes."""
 BALANCED_SHARE = 0.5
 """Of the views and crops, these are centred on each class alike, and the rest on any labelled pixel."""
 HELD_SHARE, MAX_HELD_SHARE, BLOCK = 0.125, 0.4, 64
@@ -30,10 +27,11 @@ class Targets:
 
     labels: Array
     weights: Floats
+    class_weight_power: float
 
     def without(self, held: Mask) -> Targets:
         kept = np.append(~held, False)
-        return Targets(self.labels * kept, self.weights * kept)
+        return Targets(self.labels * kept, self.weights * kept, self.class_weight_power)
 
 
 def class_areas(labels: Sequence[Array], classes: int) -> Array:
@@ -45,16 +43,17 @@ def targets_of(labels: Sequence[Array], first: Sequence[Hypercolumns], classes: 
     """Only the `first` scenes can get pseudo-labels."""
     labels, weights = list(labels), [(own > 0).astype(np.float32) for own in labels]
     sparse = [n for n, own in enumerate(first) if np.count_nonzero(labels[n]) < SPARSE_SHARE * own.mask.sum()]
-    teacher = fit_strokes(first, labels[: len(first)], classes, seed) if sparse else {}
+    teacher = StrokeClassifier.fit(first, labels[: len(first)], classes, seed) if sparse else None
     for n in sparse:
-        found = softmax_labels(perceptron.logit_planes(teacher, first[n]), first[n].mask, SIGMA)
-        pseudo = found.labels * (found.confidence >= MIN_CONFIDENCE)
+        assert teacher
+        pseudo = teacher.labelled(first[n]).labels
         weights[n] = np.where(labels[n] > 0, np.float32(STROKE_WEIGHT), pseudo > 0)
         labels[n] = np.where(labels[n] > 0, labels[n], pseudo)
     areas = class_areas(labels, classes).sum(axis=0)
-    balance = np.append(0, np.maximum(areas / areas.sum(), 1e-3) ** -CLASS_WEIGHT_POWER).astype(np.float32)
+    power = CLASS_WEIGHT_POWER * (1 - len(sparse) / len(first))
+    balance = np.append(0, np.maximum(areas / areas.sum(), 1e-3) ** -power).astype(np.float32)
     return [
-        Targets(np.pad(own.ravel(), (0, 1)), np.pad((weight * balance[own]).ravel(), (0, 1)))
+        Targets(np.pad(own.ravel(), (0, 1)), np.pad((weight * balance[own]).ravel(), (0, 1)), power)
         for own, weight in zip(labels, weights, strict=True)
     ]
 

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from texcore.arrays import Array, Floats
 from texcore.heads.pixels.hypercolumns import oriented_energy
 from texcore.heads.pixels.scenes import Scene
 from texcore.heads.pixels.unet import standardised
-from texcore.nn.augmentation import rotations
+from texcore.nn.augmentation import rephotograph, rotations
 from texcore.sampling.warping import AS_LIT, warp
 
 WARPED_SHARE = 0.7
-ZOOM, STRETCH = 0.22, 0.06
-CONTRAST, BRIGHTNESS, GAMMA, TINT = 0.4, 0.08, 0.2, 0.03
-BLURRED_SHARE, NOISY_SHARE = 0.25, 0.25
+ZOOM, STRETCH = 0.3, 0.06
+RELIT_SHARE, CONTRAST = 0.8, 0.45
 MAX_DIRECTION_GAP = 0.5
 """Between the mean orientations of two classes, which are vectors of length 0 (no grain) to 1 (stripes)."""
 
@@ -60,16 +58,9 @@ def random_view(scene: Scene, pixel: int, side: int, turning: bool, rng: np.rand
 
 
 def _relit(planes: Floats, rng: np.random.Generator) -> Floats:
-    mask = ~np.isnan(planes[0])
-    if not mask.any():
-        return planes
-    means = planes[:, mask].mean(axis=1)[:, None, None]
-    planes, strength = np.where(mask, planes, means), rng.uniform(0, 1.5)
-    if rng.random() < BLURRED_SHARE:
-        planes = ndimage.gaussian_filter(planes, rng.uniform(0.4, 1.3), axes=(1, 2))
-    if rng.random() < NOISY_SHARE:
-        planes += rng.uniform(0, 0.35) * planes.std() * rng.standard_normal(mask.shape, np.float32)
-    contrast, brightness, gamma = strength * rng.normal(0, [CONTRAST, BRIGHTNESS, GAMMA])
-    planes = (planes - means.mean()) * np.exp(contrast) + means.mean() + brightness
-    planes = (planes * np.exp(strength * rng.normal(0, TINT, means.shape))).clip(0, 1) ** np.exp(gamma)
-    return np.where(mask, planes, np.nan).astype(np.float32)
+    """In place. Instruments differ in contrast far more than cameras do."""
+    if rng.random() < RELIT_SHARE and not np.isnan(planes[0]).all():
+        mean = np.nanmean(planes)
+        planes[:] = ((planes - mean) * np.exp(rng.normal(0, CONTRAST)) + mean).clip(0, 1)
+        rephotograph(planes[None], rng)
+    return planes
