@@ -93,7 +93,7 @@ DATA_SETS = {
     "Cellpose": ({"oak/a_img.tif": PHOTO, "oak/a_masks.tif": mask(1, 2)}, [("oak", 24), ("oak", 36)]),
     "mmsegmentation": ({"img_dir/train/a.jpg": PHOTO, "ann_dir/train/a.png": mask(1, 2)}, [("1", 24), ("2", 36)]),
     "CamVid": (
-        {"train/a.png": PHOTO, "train_labels/a.png": COLOURED}
+        {"train/b.png": PHOTO, "train_labels/b.png": COLOURED}
         | {"class_dict.csv": "name;r;g;b\r\nVoid;0;0;0\r\noak;48;112;32\r\nash;176;112;32\r\n"},
         BOTH,
     ),
@@ -123,6 +123,10 @@ DATA_SETS = {
         {f"images/{name}.jpg": PHOTO for name in "abc"}
         | {"masks/a.png": mask(1, 2), "masks/b.png": mask(2, 255), "masks/c.png": mask(255)},
         [("1", 24), ("2", 36), ("2", 24)],
+    ),
+    "white beside a mask of labels": (
+        {"oak/a.png": PHOTO, "oak/a.mask.png": mask(255), "ash/a.png": PHOTO, "ash/a.mask.png": mask(255, 1)},
+        BOTH,
     ),
     "YOLO": (
         {"data.yaml": "names:\n  0: oak\n  1: ash\n", "images/val/a.jpg": PHOTO, "labels/val/a.txt": YOLO}
@@ -161,6 +165,19 @@ TABLES = {
 def test_a_table_gives_labels_and_metadata(name):
     found = [(picture.references[0].label, picture.metadata) for picture in pictures(TWO | {name: TABLES[name]})]
     assert found == [("chêne", {"price": 1.5}), ("ash", {"price": 2})]
+
+
+@pytest.mark.parametrize(
+    ("rows", "first"),
+    [
+        (["1.200;1,5", "7;n/a"], {"x": 1200, "y": 1.5}),
+        (["1,200;$1.5", "7;2"], {"x": 1200, "y": 1.5}),
+        (["1.200;007", "7;12"], {"x": "1.200", "y": "007"}),
+    ],
+)
+def test_a_number_is_read_only_if_its_table_shows_the_decimal_mark(rows, first):
+    table = f"file;x;y\n;mm;kg\na.jpg;{rows[0]}\nb.jpg;{rows[1]}\nTotal;many;more"
+    assert pictures(TWO | {"list.csv": table})[0].metadata == first
 
 
 def test_a_table_that_is_unclear_says_what_to_name():

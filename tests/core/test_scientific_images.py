@@ -105,6 +105,12 @@ def test_a_resolution_is_the_pixel_size_unless_it_is_for_printing(dots, unit, me
     assert (open_image(data).pixel_size, open_image(data, pixel_size=3.0).pixel_size) == (metres, 3)
 
 
+def test_a_damaged_scale_or_georeference_leaves_the_pixels_readable():
+    placed = [(33550, "d", 3, (1, 1, 0)), (33922, "d", 6, (0, 0, 0, 5, 5, 0)), (34735, "s", 0, "none")]
+    for data in (tiff(RGB, resolution=(0, 0), resolutionunit="inch"), tiff(RGB, extratags=placed)):
+        assert open_image(data).region().pixel_size is None
+
+
 def test_shapes_are_cut_from_the_planes_that_qupath_names():
     def shape(name, **plane):
         geometry = {"type": "Polygon", "coordinates": [[[0, 0], [4, 0], [4, 4], [0, 4]]], **plane}

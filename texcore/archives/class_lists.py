@@ -6,7 +6,8 @@ from texcore.archives.tables import DELIMITERS, rows_of
 
 ClassList = list[str] | dict[str, str]
 """From value 0, or by value (`"3"`) or colour (`"#rrggbb"`)."""
-LABEL_MAP_LINE = re.compile(r"([^#:][^:]*):\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::.*)?")
+CHANNEL = r"[\s\"]*(\d+)(?:\.0+)?[\s\"]*"
+LABEL_MAP_LINE = re.compile(rf'"?([^#:"][^:]*):(?:{CHANNEL}[,;\t]{CHANNEL}[,;\t]{CHANNEL})?(?::.*)?')
 HEX_COLOUR = re.compile(r"#[0-9a-fA-F]{6}")
 MAX_YAML_CHARACTERS = 1 << 20
 
@@ -19,10 +20,10 @@ def read_class_list(name: str, text: str) -> ClassList | None:
     if ending in ("csv", "tsv"):
         return max((_from_table(rows_of(text, delimiter)) for delimiter in DELIMITERS), key=len) or None
     lines = [line.strip() for line in text.strip().splitlines()]
-    entries = [LABEL_MAP_LINE.fullmatch(line) for line in lines if line and not line.startswith("#")]
-    if all(entries) and any(entry and entry[2] for entry in entries):
-        names = {str(value): entry[1] for value, entry in enumerate(entries) if entry}
-        return names | {_hex(entry.groups()[1:]): entry[1] for entry in entries if entry and entry[2]}
+    entries = [entry for line in lines if (entry := LABEL_MAP_LINE.fullmatch(line))]
+    if any(entry[2] for entry in entries):
+        names = {str(value): entry[1] for value, entry in enumerate(entries)}
+        return names | {_hex(entry.groups()[1:]): entry[1] for entry in entries if entry[2]}
     return lines or None
 
 

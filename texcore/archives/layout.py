@@ -28,7 +28,9 @@ GEOMETRY = re.compile(
     r"\b(?:regions|region_shape_attributes|objects|points|polygons?|bndbox|bbox|xtl|geometry|coordinates)\b",
     re.IGNORECASE,
 )
-IMAGE_NAME = re.compile(rf"""[^"'<>=,;\t\n]{{1,200}}?\.(?:{"|".join(sorted(names.IMAGE_ENDINGS))})\b""", re.IGNORECASE)
+IN_NAME = r"""[^"'<>=,;\t\n]"""
+IMAGE_NAME = re.compile(rf"(?<!{IN_NAME}){IN_NAME}{{1,200}}?\.(?:{'|'.join(names.IMAGE_ENDINGS)})\b", re.IGNORECASE)
+MAX_TEXT_BYTES = 64 << 20
 YOLO_LINE = re.compile(r"\s*(?:\d+(?:\.0+)?(?:[ \t]+[-+.\deE]+){4}|$)")
 UNREAD = (
     "Its annotations are in a form that is not read. Export them as COCO, LabelMe, GeoJSON, VOC, YOLO or a CSV table."
@@ -160,6 +162,8 @@ class Layout:
     def _add_file(self, file: Member) -> None:
         role, ending = names.role_of(file.name), file.name.rpartition(".")[2].lower()
         try:
+            if file.size > MAX_TEXT_BYTES and not ending.endswith("json"):
+                raise InputError("invalid_archive", f"It has over {MAX_TEXT_BYTES:,} bytes. Split it.")
             if role is Role.CLASS_NAMES or ending in ("csv", "tsv"):
                 self._add_text(file, role)
             elif ending in ("txt", "xml"):
@@ -183,8 +187,10 @@ class Layout:
             raise InputError("invalid_table", garbled)
         if table and table.columns:
             self._add_table(file, table, text)
-        elif not IMAGE_NAME.search(text) and (listed := read_class_list(file.name, text)):
+        elif (listed := read_class_list(file.name, text)) and not IMAGE_NAME.search(json.dumps(listed)):
             self._add_class_list(replace(file, fault=garbled if "\ufffd" in text else None), listed)
+        elif role is Role.CLASS_NAMES and re.search(r"^names\s*:", text, re.MULTILINE):
+            self._add_class_list(replace(file, fault="Its `names` are not a list or mapping in valid YAML."), [])
         else:
             self._leave_unread(file, text, "It is not a table of the archive's images, or a list of classes.")
 

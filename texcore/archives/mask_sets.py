@@ -33,14 +33,18 @@ def interpret(bundles: Sequence[Bundle], limits: Limits, progress: Progress, *, 
     classes = _classes(json.loads(listed.read())) if listed and not listed.fault else []
     binary = values <= WHITES | {"1"} and all(len(own) < 2 for own in found)
     numbers = [int(value) for value in values - {str(VOID)} if value.isdigit()]
-    void = None if binary and len(classes) < 2 else bool(classes) or are_class_numbers(numbers)
+    void: bool | None = bool(classes) or are_class_numbers(numbers)
+    if (binary or void) and not any(str(VOID) in own and len(own) > 1 for own in found):
+        void = None  # 255 is never beside a class number, so it is white
     counts = [len(own - {str(VOID)} if void else own) for own in found]
     one_value = binary or len(values - {str(VOID)} if void else values) < 2
-    for bundle, count in zip(bundles, counts, strict=True):
+    for bundle, own, count in zip(bundles, found, counts, strict=True):
         assert bundle.mask
         suffix = names.mask_suffix(bundle.mask.name)
         in_class_folder = in_classes and bundle.label is not None
         if binary and "1" not in values and (not listed or len(classes) != 1 or in_class_folder):
+            continue
+        if suffix == ".mask" and in_class_folder and own <= WHITES:
             continue
         bundle.void = void
         if listed:

@@ -121,4 +121,4 @@ class Records:
 
 def _labels(value: Any) -> list[str]:
     values = (one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str | int | float))
-    return [label for one in values if (label := unicodedata.normalize("NFC", str(one)).strip())]
+    return [label for one in values if (label := " ".join(unicodedata.normalize("NFC", str(one)).split()))]

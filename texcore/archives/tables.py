@@ -12,6 +12,7 @@ from typing import Any
 
 from texcore.archives import names
 from texcore.archives.bundles import Bundle
+from texcore.archives.cells import typed
 from texcore.errors import InputError
 
 DELIMITERS = ",;\t|"
@@ -32,7 +33,6 @@ FILE_COLUMNS = (
 LABEL_COLUMNS = ("label", "labels", "class", "classname", "classlabel", "category", "target")
 CAPTION_COLUMNS = ("text", "caption", "prompt", "description", "split", "url", "date", "notes", "comment")
 BOX_COLUMNS = ("xmin", "ymin", "xmax", "ymax")
-NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 Find = Callable[[str], list[Bundle]]
 Record = dict[str, Any]
@@ -40,9 +40,14 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Table:
+    """False if it names none of the images."""
+
     rows: list[tuple[list[Bundle], Record]]
     """The images that each row names, if any, and its other cells by column."""
     columns: list[str]
+
+    def __bool__(self) -> bool:
+        return any(bundles for bundles, _ in self.rows)
 
 
 def rows_of(text: str, delimiter: str) -> list[list[str]]:
@@ -55,8 +60,10 @@ def rows_of(text: str, delimiter: str) -> list[list[str]]:
 
 
 def from_csv(name: str, text: str, find: Find) -> Table | None:
-    """The delimiter and the file column are those under which the most rows name an image. None if no row does."""
-    readings = [(_file_column(rows := rows_of(text, mark), find), rows, mark) for mark in DELIMITERS if mark in text]
+    """The delimiter and the file column are those under which the most rows name an image."""
+    readings = [
+        (_file_column(rows := rows_of(text, mark), find), rows, mark) for mark in DELIMITERS if mark in text[: 1 << 16]
+    ]
     (count, column), rows, mark = max(readings, key=lambda found: found[0][0], default=((0, 0), [], ""))
     if not count:
         return None
@@ -67,7 +74,7 @@ def from_csv(name: str, text: str, find: Find) -> Table | None:
     known = [at for at in headers if plain(rows[at][column]) in FILE_COLUMNS]
     header = rows[(known or headers)[-1]] if headers else [""] * width
     first = (known or headers)[-1] + 1 if headers else first
-    rows = [row for row in rows[first:] if row != header and not row[0].startswith("#")]
+    rows = [row for row in rows[first:] if _names_file(row[column], find)]
     titles: dict[int, str] = {}
     for at, title in enumerate(header):
         if at != column and (title or (any(row[at] for row in rows) and (at > column or not headers))):
@@ -79,11 +86,10 @@ def from_csv(name: str, text: str, find: Find) -> Table | None:
             f"In {name}, the row of {long[column]!r:.80} has more cells than the header. "
             f"Put quotes round cells that hold {mark!r}.",
         )
-    cells = {title: _typed([row[at] for row in rows], plain(title), mark) for at, title in titles.items()}
+    texts = {title: [row[at] for row in rows] for at, title in titles.items()}
+    cells = typed(texts, mark) | {title: texts[title] for title in texts if plain(title) in LABEL_COLUMNS}
     records = [{title: cells[title][at] for title in cells if cells[title][at] != ""} for at in range(len(rows))]
-    return Table(
-        [(find(row[column]), record) for row, record in zip(rows, records, strict=True) if row[column]], [*cells]
-    )
+    return Table([(find(row[column]), record) for row, record in zip(rows, records, strict=True)], [*cells])
 
 
 def from_records(records: Sequence[Any], find: Find) -> Table | None:
@@ -133,24 +139,17 @@ def _names_file(cell: str, find: Find) -> bool:
 
 
 def _file_column(rows: list[list[str]], find: Find) -> tuple[float, int]:
-    """How well the best column names images, and which it is. Bare numbers count only under a fitting title."""
+    """How well the best column names images, and which it is. A name with no ending may match by chance."""
     some = rows[:SURVEYED_ROWS] + rows[SURVEYED_ROWS :: math.ceil(len(rows) / SURVEYED_ROWS) or 1]
     titled = {at for row in some[:20] for at, cell in enumerate(row) if plain(cell) in FILE_COLUMNS}
-    found: list[tuple[int, int]] = []
+    with_ending: Counter[int] = Counter()
+    bare: Counter[int] = Counter()
     for row in some:
         for at, cell in enumerate(row if len(row) > 1 else []):
-            has_ending = names.role_of(cell) is names.Role.IMAGE
-            if cell and (has_ending or at in titled or not cell.isdigit()) and find(cell):
-                found.append((at, 2 if has_ending else 1))
-    scores = Counter(at for at, weight in found for _ in range(weight))
+            if cell and names.role_of(cell) is names.Role.IMAGE:
+                with_ending[at] += 1 + bool(find(cell))
+            elif cell and (at in titled or not cell.isdigit()):
+                bare[at] += bool(find(cell))
+    enough = {at: count for at, count in bare.items() if at in titled or count > max(1, len(some) // 2)}
+    scores = with_ending + Counter(enough)
     return max(((score, at) for at, score in scores.items()), key=lambda pair: (pair[0], -pair[1]), default=(0, 0))
-
-
-def _typed(cells: list[str], title: str, delimiter: str) -> list[Any]:
-    """Numbers, if the whole column is of numbers. Where commas do not part the cells, they may be decimal commas."""
-    numbers = cells if delimiter == "," else [cell.replace(",", ".") for cell in cells]
-    found = [NUMBER.fullmatch(number) for number in numbers if number]
-    grouped = any("," in cell for cell in cells) and all(re.fullmatch(r"-?\d{1,3}(,\d{3})?|", cell) for cell in cells)
-    if title in LABEL_COLUMNS or not all(found) or (grouped and delimiter != ";"):
-        return cells
-    return [number and (int(number) if number.lstrip("-").isdigit() else float(number)) for number in numbers]

@@ -5,7 +5,7 @@ import math
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import IO
@@ -101,14 +101,17 @@ class Image:
 
     @cached_property
     def georeference(self) -> Georeference | None:
-        with _reading():
+        """None also if the file's is damaged, since its pixels can still be used."""
+        with _reading(), suppress(Exception):
             found = None if any(self._turn) else self.raster.georeference()
-        return found and found.scaled(*self._scale)
+            return found and found.scaled(*self._scale)
+        return None
 
     @cached_property
     def pixel_size(self) -> float | None:
         """In metres: as given, or else by the georeference, or else as the file states it."""
-        with _reading():
+        size = None
+        with _reading(), suppress(Exception):
             if self._given_pixel_size is None and self.georeference:
                 size = self.georeference.pixel_size(self.width, self.height)
             else:
