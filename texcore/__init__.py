@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from texcore.errors import InputError
     from texcore.estimators.classifier import TextureClassifier
+    from texcore.estimators.detector import AnomalyDetector
+    from texcore.estimators.segmenter import TextureSegmenter
     from texcore.estimators.transformers import BackboneFeatures, TextureFeatures
     from texcore.model import Model, load
     from texcore.references import Reference
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from texcore.training import train
 
 __all__ = [
+    "AnomalyDetector",
     "BackboneFeatures",
     "InputError",
     "Model",
@@ -24,11 +27,13 @@ __all__ = [
     "Region",
     "TextureClassifier",
     "TextureFeatures",
+    "TextureSegmenter",
     "load",
     "train",
 ]
 
 _MODULES = {
+    "AnomalyDetector": "estimators.detector",
     "BackboneFeatures": "estimators.transformers",
     "InputError": "errors",
     "Model": "model",
@@ -36,6 +41,7 @@ _MODULES = {
     "Region": "region",
     "TextureClassifier": "estimators.classifier",
     "TextureFeatures": "estimators.transformers",
+    "TextureSegmenter": "estimators.segmenter",
     "load": "model",
     "train": "training",
 }

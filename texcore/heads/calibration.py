@@ -18,8 +18,8 @@ from texcore.protocol import Evidence
 MIN_REGIONS = 12
 LABEL_SMOOTHING = 0.3
 """How many regions' worth of the targets is spread over all classes, so that no errors is not certainty."""
-WEIGHT_PENALTY = 0.5
-"""On the squared weights, in regions' worth of loss. It shares the weight among members that agree."""
+WEIGHT_PENALTY = 15
+"""On squared departures from the prior, in regions' worth of loss. A few hundred regions cannot settle many weights."""
 FALSE_REJECTION_RATES = (0.03, 0.05)
 """For each domain, the share of held-out regions, all of known classes, that fall under the threshold."""
 
@@ -38,7 +38,12 @@ class Calibration:
 
     @classmethod
     def fit(cls, validation: Arrays) -> Self | None:
-        """From held-out regions' `scores`, `in_distribution`, `class`, `domain`, `area` and `radius`, if enough."""
+        """From held-out regions' `scores`, `in_distribution`, `class`, `domain`, `area` and `radius`, if enough.
+
+        An ensemble also gives its `prior` weights, as (domains, members), for scores of unit deviation.
+        """
+        validation = dict(validation)
+        prior = validation.pop("prior", np.ones(validation["scores"].shape[1] * validation["in_distribution"].shape[1]))
         rows, domain_count = [], validation["in_distribution"].shape[1]
         for radius in np.unique(validation["radius"]):
             part = {name: values[validation["radius"] == radius] for name, values in validation.items()}
@@ -48,13 +53,14 @@ class Calibration:
             in_distribution = part["in_distribution"].astype(float)
             gate = _fit_gate(in_distribution.reshape(len(in_distribution), -1), members[0])
             shares = _shares(gate, in_distribution)
-            gated = np.einsum("nd,nec->ndec", shares, part["scores"])
-            weights = _fit_weights(gated.reshape(len(gated), -1, gated.shape[-1]), part["class"])
+            deviations = np.sqrt(part["scores"].astype(float).var(axis=2).mean(axis=0)) + 1e-9
+            gated = np.einsum("nd,nec->ndec", shares, part["scores"] / deviations[:, None])
+            weights = _fit_weights(gated.reshape(len(gated), -1, gated.shape[-1]), part["class"], prior.ravel())
             thresholds = [
                 np.quantile(in_distribution[chosen, domain, -1], FALSE_REJECTION_RATES[domain])
                 for domain, chosen in enumerate(members)
             ]
-            rows.append((np.log(part["area"]).mean(), weights.reshape(domain_count, -1), thresholds, gate))
+            rows.append((np.log(part["area"]).mean(), weights.reshape(domain_count, -1) / deviations, thresholds, gate))
         rows.sort(key=lambda row: row[0])
         return cls(*(np.array(column) for column in zip(*rows, strict=True))) if rows else None
 
@@ -90,19 +96,17 @@ def _fit_gate(inputs: Array, first: Array) -> Array:
     return np.concatenate([fitted.intercept_ - centre @ slopes, slopes])
 
 
-def _fit_weights(scores: Array, truth: Array) -> Array:
-    """Positive weights of greatest penalised likelihood."""
+def _fit_weights(scores: Array, truth: Array, prior: Array) -> Array:
+    """The weights of greatest likelihood: a multiple of the prior, plus penalised amounts of each member."""
     count, members, classes = scores.shape
-    scale = np.sqrt(scores.var(axis=2).mean(axis=0)) + 1e-9
-    scores = scores / scale[:, None]
     targets = (np.eye(classes)[truth] * count + LABEL_SMOOTHING / classes) / (count + LABEL_SMOOTHING)
-    penalty = WEIGHT_PENALTY * (members > 1)
+    basis, penalties = np.vstack([prior, np.eye(members)]), np.r_[0, np.full(members, WEIGHT_PENALTY)]
 
-    def loss(weights: Array) -> tuple[float, Array]:
-        logs = log_softmax(weights @ scores, axis=1)
-        gradient = np.einsum("nc,nec->e", np.exp(logs) - targets, scores) + 2 * penalty * weights
-        return (penalty * weights @ weights - (targets * logs).sum()) / count, gradient / count
+    def loss(amounts: Array) -> tuple[float, Array]:
+        logs = log_softmax(amounts @ basis @ scores, axis=1)
+        gradient = basis @ np.einsum("nc,nec->e", np.exp(logs) - targets, scores) + 2 * penalties * amounts
+        return (penalties @ amounts**2 - (targets * logs).sum()) / count, gradient / count
 
-    start = np.full(members, 1 / members)
-    weights: Array = minimize(loss, start, jac=True, bounds=[(1e-3, 1e3)] * members).x / scale
+    start, bounds = np.r_[1 / prior.sum(), np.zeros(members)], [(1e-3, 1e3)] + [(0, 1e3)] * members
+    weights: Array = minimize(loss, start, jac=True, bounds=bounds).x @ basis
     return weights

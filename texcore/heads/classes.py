@@ -34,7 +34,7 @@ class ClassHead:
     """(exemplars, classes), or no columns when classes are too many for the exemplars to cover."""
 
     @classmethod
-    def fit(cls, features: Floats, labels: Array, class_count: int) -> Self:
+    def fit(cls, features: Floats, labels: Array, class_count: int, importance: Floats | float = 1) -> Self:
         """The kernel's space has the discriminant axes and the principal components, with equal weight."""
         centre = features.mean(axis=0)
         rows = features - centre
@@ -42,6 +42,7 @@ class ClassHead:
         residuals = rows - means[labels]
         deviation = residuals.std(axis=0)
         deviation += 0.1 * deviation.mean() + 1e-4
+        deviation /= importance
         for array in (rows, means, residuals):
             array /= deviation
         weights = solve_ridge(residuals.T @ residuals / len(rows), means.T, SHRINKAGE)

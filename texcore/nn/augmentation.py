@@ -17,7 +17,7 @@ UNCHANGED_SHARE = 0.12
 """How often a view keeps its direction, and how often its scale, so that these still tell look-alikes apart."""
 EXPOSURE = 0.17
 GAMMA = 0.16
-CONTRAST = 0.15
+CONTRAST = 0.12
 WHITE_BALANCE = 0.04
 SHADING = 0.001
 """These five are standard deviations of logarithms; that of shading is per pixel."""
@@ -52,8 +52,10 @@ def rephotograph(crops: Floats, rng: np.random.Generator) -> None:
     sharpened, sharpening, softness = rng.random((3, count))
     defocus = 0.7 * softness**3 + (MAX_DEFOCUS**2 / 2 - 0.7) * (1 + (softness - 1) / DEFOCUS_SHARE).clip(0)
     blur = np.where(sharpened < 0.25, 0.2 * sharpening - 0.2, defocus)  # half the variance of the point spread
-    exposure, gamma, contrast = np.exp(rng.normal(0, [[EXPOSURE], [GAMMA], [CONTRAST]], (3, count)))
-    gains = 0.96 * exposure[:, None] * np.exp(rng.normal(0, WHITE_BALANCE * (channels > 1), (count, channels)))
+    strengths = rng.uniform(0.4, 1.3, count)
+    exposure, gamma, contrast = np.exp(strengths * rng.normal(0, [[EXPOSURE], [GAMMA], [CONTRAST]], (3, count)))
+    tints = np.exp(strengths[:, None] * rng.normal(0, WHITE_BALANCE * (channels > 1), (count, channels)))
+    gains = 0.96 * exposure[:, None] * tints
     curves = np.linspace(0, 1, 65) ** gamma[:, None]
     settings = np.c_[blur, contrast, MAX_NOISE * rng.random(count) ** 2, rng.normal(0, SHADING, (count, 2))]
     starts = rng.integers(len(_noise()), size=count)

@@ -11,6 +11,13 @@ from texcore.features.patch_network import WIDTHS, PatchNetwork
 from texcore.heads.classes import ClassHead
 
 NETWORK_FEATURES = sum(WIDTHS[-2:])
+JOINED_NETWORK_WEIGHT = 0.6
+PRIORS = {
+    6: [[1, 0, 0.6, 0, 0, 0.1], [0, 0, 0, 0.5, 0.1, 1.2]],
+    10: [[0.8, 0, 0.3, 0.6, 1, 0, 0, 0, 0.2, 0.4], [0, 0, 0, 0, 0.3, 0.2, 0, 0.4, 0.6, 2]],
+}
+"""By the number of members: each domain's prior weights, in the order of `predict`. Held-out parts of the references
+are too like the rest to show that the backbones generalise better than the patch networks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +30,20 @@ class Ensemble:
 
     @classmethod
     def fit(cls, domain: int, features: Floats, labels: Array, class_count: int) -> Self:
-        """One head on the domain's patch network and, if there are backbones, another on it and them together."""
-        total = features.shape[1]
-        widths = sorted({NETWORK_FEATURES, total - NETWORK_FEATURES})
-        starts = [total - width if domain else 0 for width in widths]
-        columns = [features[:, start : start + width] for start, width in zip(starts, widths, strict=True)]
-        return cls([ClassHead.fit(rows, labels, class_count) for rows in columns], np.array(starts))
+        """One head on the domain's patch network, and another on the backbones if there are any.
+
+        For aligned regions the network is surer of itself than it should be, and the backbones do best kept apart.
+        For other photographs they do best joined with it.
+        """
+        end = features.shape[1] - NETWORK_FEATURES
+        own = (end, None) if domain else (0, NETWORK_FEATURES)
+        spans = [own, (NETWORK_FEATURES, None if domain else end)] if end > NETWORK_FEATURES else [own]
+        weights = np.where(np.arange(features.shape[1]) < end, np.float32(1), np.float32(JOINED_NETWORK_WEIGHT))
+        heads = [
+            ClassHead.fit(features[:, start:stop], labels, class_count, weights[start:stop] if number else 1)
+            for number, (start, stop) in enumerate(spans)
+        ]
+        return cls(heads, np.array([start for start, _ in spans]))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -43,7 +58,7 @@ def predict(
 ) -> tuple[Floats, Floats]:
     """Each row's (members, classes) scores, and (domains, heads) in-distribution scores.
 
-    The heads take the features less `centres`, the mean of the row's size.
+    Each domain's members are its network's logits, and then each head's two classifiers. The heads take the features less `centres`, the mean of the row's size.
     """
     scores, in_distribution, centred = [], [], features - centres
     for network, ensemble in zip(networks, ensembles, strict=True):

@@ -1,7 +1,7 @@
 """Training `patchnet` and the default method, which differ only in whether pretrained backbones join in.
 
-The patch networks train in two rounds. The first leaves some references out, and the scores on those are the
-validation scores that calibration needs. The second goes on from there with everything.
+Some references are held out of the patch networks' training, and of a first fit of the heads. The scores on those are
+the validation scores that calibration needs. The heads that are kept learn from everything.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from texcore.features.backbones import backbone_arrays, load_backbone
 from texcore.features.patch_network import PatchNetwork
 from texcore.heads.embedding import Embedding, Prototypes, clusters
 from texcore.heads.regions.domains import DOMAINS
-from texcore.heads.regions.ensemble import NETWORK_FEATURES, Ensemble, predict
+from texcore.heads.regions.ensemble import NETWORK_FEATURES, PRIORS, Ensemble, predict
 from texcore.heads.regions.inference import backbone_features
 from texcore.heads.regions.network_training import Task, random_network, train_network
 from texcore.heads.regions.samples import Samples
@@ -51,36 +51,39 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
     alone = rng.permutation(loose)[:MAX_CLUSTERS]
     outputs = class_count + len(alone)
     samples = Samples.plan(sources, effort * min(1, outputs / FULL_EFFORT_OUTPUTS) ** 0.5, data.seed)
-    steps = min(MAX_STEPS, 150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5)
+    steps = min(MAX_STEPS, int(150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5))
+    clustering = len(loose) > MAX_CLUSTERS
+    first_steps, turn = (int(FIRST_ROUND_SHARE * steps), 0.7) if clustering else (steps, 0.9)
 
     targets, shares = _targets(sources, loose, alone, class_count + np.arange(len(alone)))
-    task = Task(targets, shares * ~sources.held, class_count, int(FIRST_ROUND_SHARE * steps), LEARNING_RATES[0])
-    first = _train([random_network(d, sources, rng) for d in DOMAINS], sources, task, rng, portion(progress, 0.03, 0.2))
+    task = Task(targets, shares, class_count, first_steps, LEARNING_RATES[0])
+    networks = [random_network(domain, sources, rng) for domain in DOMAINS]
+    networks = _train(networks, sources, task, rng, portion(progress, 0.03, 0.25))
 
     def measure(crop: Floats, size: int) -> Floats:
-        own, other = (network.features(crop, TRAINING_POINTS)[0] for network in first)
+        own, other = (network.features(crop, TRAINING_POINTS)[0] for network in networks)
         area = np.array([np.count_nonzero(~np.isnan(crop[0, 0]))], np.float32)
         return np.concatenate([area, own, backbone_features(running, crop[0], size, data.cache), other])
 
-    measured = samples.measure(measure, portion(progress, 0.2, 0.68))
+    measured = samples.measure(measure, portion(progress, 0.25, turn))
     areas, features = measured[:, 0], measured[:, 1:]
-    validation = _validate(first, features, areas, samples, portion(progress, 0.68, 0.72)) if class_count else {}
 
-    pseudo_labels = np.arange(len(loose))
-    if len(loose) > MAX_CLUSTERS:
+    if clustering:
         prototypes = _prototypes(features - _centres(features, samples)[samples.sizes], samples)
-        pseudo_labels = clusters(prototypes.vectors[loose], MAX_CLUSTERS, rng)
-    targets, shares = _targets(sources, loose, loose, class_count + pseudo_labels)
-    task = Task(targets, shares, class_count, int((1 - FIRST_ROUND_SHARE) * steps), LEARNING_RATES[1])
-    final = _train(first, sources, task, rng, portion(progress, 0.72, 0.86))
-    features[:, :NETWORK_FEATURES], features[:, -NETWORK_FEATURES:] = samples.measure(
-        lambda crop, size: np.vstack([network.features(crop, TRAINING_POINTS) for network in final]),
-        portion(progress, 0.86, 0.92),
-    ).swapaxes(0, 1)
+        pseudo_labels = class_count + clusters(prototypes.vectors[loose], MAX_CLUSTERS, rng)
+        task = Task(
+            *_targets(sources, loose, loose, pseudo_labels), class_count, steps - first_steps, LEARNING_RATES[1]
+        )
+        networks = _train(networks, sources, task, rng, portion(progress, turn, 0.82))
+        features[:, :NETWORK_FEATURES], features[:, -NETWORK_FEATURES:] = samples.measure(
+            lambda crop, size: np.vstack([network.features(crop, TRAINING_POINTS) for network in networks]),
+            portion(progress, 0.82, 0.9),
+        ).swapaxes(0, 1)
 
-    arrays = nest_numbered("networks", [network.arrays() for network in final])
+    validation = _validate(networks, features, areas, samples, portion(progress, 0.9, 0.94))
+    arrays = nest_numbered("networks", [network.arrays() for network in networks])
     arrays |= {"backbones": json_array(backbones), "pixel_size": json_array(sources.pixel_size)}
-    arrays |= _heads(features, samples, portion(progress, 0.92, 1))
+    arrays |= _heads(features, samples, portion(progress, 0.94, 1))
     return nest("regions", arrays) | weights | nest("validation", validation)
 
 
@@ -90,7 +93,7 @@ def _targets(sources: Sources, loose: Array, chosen: Array, pseudo_labels: Array
     shares[loose] = 0
     shares[chosen] = sources.shares[loose].sum() / max(1, len(chosen))
     targets[chosen] = pseudo_labels
-    return targets, shares
+    return targets, shares * ~sources.held
 
 
 def _train(
@@ -147,7 +150,8 @@ def _validate(
         radii = np.array([size.radius for size in SIZES])[samples.sizes[rows]]
         parts.append((scores, in_distribution, samples.labels[rows], samples.domains[rows], areas[rows], radii))
     names = ("scores", "in_distribution", "class", "domain", "area", "radius")
-    return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    columns = dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    return columns | {"prior": np.array(PRIORS[columns["scores"].shape[1]])}
 
 
 def _prototypes(centred: Floats, samples: Samples) -> Prototypes:
