@@ -27,13 +27,6 @@ def principal_axes(centred: Floats, count: int) -> Floats:
     return axes
 
 
-def squared_distances(rows: Floats, others: Floats) -> Floats:
-    distances: Floats = rows @ (-2 * others.T)
-    distances += (rows**2).sum(axis=1, keepdims=True)
-    distances += (others**2).sum(axis=1)
-    return distances.clip(0, 30, out=distances)
-
-
 def solve_ridge(gram: Array, targets: Array, ridge: float) -> Floats:
     """(gram + ridge I)⁻¹ targets. It overwrites `gram`."""
     gram.flat[:: len(gram) + 1] += ridge

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from texcore.arrays import Array, Floats
-from texcore.heads.algebra import class_means, principal_axes, solve_ridge, squared_distances, unit
+from texcore.heads.algebra import class_means, principal_axes, solve_ridge, unit
 
 SHRINKAGE = 0.6
 COMPONENTS = 96
@@ -28,7 +28,7 @@ class ClassHead:
     """(features, classes + axes): the discriminant, then the space of the kernel."""
     offsets: Floats
     normalised: Array
-    """Whether points in that space are scaled to unit length."""
+    """Whether the kernel compares points in that space by their angle, and not their distance."""
     exemplars: Floats
     coefficients: Floats
     """(exemplars, classes), or no columns when classes are too many for the exemplars to cover."""
@@ -56,11 +56,11 @@ class ClassHead:
             [a / np.sqrt((rows @ a).var(axis=0).sum() + np.float32(1e-6)) for a in (discriminant, principal)]
         )
 
-        exemplars = unit(rows[:MAX_EXEMPLARS] @ axes)
+        exemplars = rows[:MAX_EXEMPLARS] @ axes
         coefficients = np.zeros((len(exemplars), 0), np.float32)
         if class_count <= MAX_KERNEL_CLASSES:
             targets = np.eye(class_count, dtype=np.float32)[labels[:MAX_EXEMPLARS]] - 1 / class_count
-            coefficients = solve_ridge(np.exp(-squared_distances(exemplars, exemplars)), targets, KERNEL_RIDGE)
+            coefficients = solve_ridge(_angular_kernel(unit(exemplars) @ unit(exemplars).T), targets, KERNEL_RIDGE)
         # A class's mean scores about 1, so that heads differ only in how far to trust them.
         peaks = (means.T * weights).sum(axis=0) / 2
         scale = peaks.mean() + np.float32(1e-6)
@@ -71,16 +71,27 @@ class ClassHead:
         """Each row's (2, classes) scores, and its in-distribution score: high near a class and near an exemplar."""
         projected = (features - self.centre) @ self.projection
         linear, points = projected[:, : len(self.offsets)], projected[:, len(self.offsets) :]
-        points = unit(points) if self.normalised else points
-        distances = (points**2).sum(axis=1, keepdims=True) + self._lengths - 2 * points @ self.exemplars.T
+        products, squares = points @ self.exemplars.T, (points**2).sum(axis=1, keepdims=True)
+        distances = squares + self._squares - 2 * products
         linear += self.offsets
         kernel = np.zeros_like(linear)
-        if self.coefficients.size:
+        if self.coefficients.size and self.normalised:
+            kernel = (
+                _angular_kernel(products / np.sqrt(squares * self._squares + np.float32(1e-20))) @ self.coefficients
+            )
+        elif self.coefficients.size:
             kernel = np.exp(-np.minimum(distances, 30)) @ self.coefficients
         best = (kernel if self.coefficients.size else linear).max(axis=1)
         return np.stack([linear, kernel], axis=1), best - DISTANCE_WEIGHT * np.log(distances.min(axis=1).clip(1e-3))
 
     @cached_property
-    def _lengths(self) -> Floats:
-        lengths: Floats = (self.exemplars**2).sum(axis=1)
-        return lengths
+    def _squares(self) -> Floats:
+        squares: Floats = (self.exemplars**2).sum(axis=1)
+        return squares
+
+
+def _angular_kernel(cosines: Floats) -> Floats:
+    """The Gaussian kernel of unit vectors. It overwrites `cosines`."""
+    cosines *= 2
+    cosines -= 2
+    return np.exp(cosines, out=cosines)
