@@ -13,11 +13,16 @@ serve: $(VENV)/has-service
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -m "$(MARKS)" $(ARGS)
 
-lint: $(VENV)/has-lint
+lint: $(VENV)/has-lint node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
+
+node_modules: package.json
+	npm install --no-audit --no-fund
+	@touch $@
 
 # The file's name holds the version, so an environment that another Python made is built again.
 ENVIRONMENT = $(VENV)/has-python-$(PYTHON_VERSION)

@@ -21,7 +21,7 @@ from texcore.model import Model
 from texcore.region import Region
 from texcore.sampling.random_regions import random_regions
 
-PEER_REGIONS_A_CLASS = 40
+PEER_REGIONS_PER_CLASS = 40
 
 
 def run(data: Path) -> Iterator[Row]:
@@ -39,7 +39,7 @@ def run(data: Path) -> Iterator[Row]:
             training = watched(service, case, partial(api.train, database, method, method=method))
             model = Model.from_bytes(api.get(f"/models/{method}/export").content)
         paces = {radius: _paces(model, describe, cuts) for radius, cuts in regions.items()}
-        theirs = sum(paces[radius][1] for radius in (8, 16, 32)) * PEER_REGIONS_A_CLASS * len(halves)
+        theirs = sum(paces[radius][1] for radius in (8, 16, 32)) * PEER_REGIONS_PER_CLASS * len(halves)
         yield replace(training, peer=peer, peer_seconds=theirs)
         for radius, (ours, theirs) in paces.items():
             yield Row(f"Classify with {method}, radius {radius}", ours, peer, theirs)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from texcore.arrays import Arrays, json_array, nest, numbered, under
+from texcore.arrays import Arrays, json_array, nest, nest_numbered, numbered, under
 from texcore.heads.regions.ensemble import NETWORK_FEATURES
 
 RENAMED = {
@@ -46,7 +46,8 @@ def _regions(arrays: Arrays, embeddings: list[Arrays]) -> Arrays:
     for size in range(len(embeddings)):
         if heads := numbered(f"method/regions/ensembles/{size}/0/heads", arrays):
             added[f"ensembles/{size}/0/starts"] = NETWORK_FEATURES * np.arange(len(heads))
-            added |= {f"ensembles/{size}/0/heads/{number}/normalised": np.array(False) for number in range(len(heads))}
+            settings = {"normalised": np.array(False), "distance_weight": np.array(0.3, np.float32)}
+            added |= nest_numbered(f"ensembles/{size}/0/heads", [settings] * len(heads))
     return added
 
 

@@ -28,11 +28,11 @@ from texcore.sampling.holdout import hold_out
 from texcore.sampling.random_regions import random_regions
 from texcore.stages import Outputs, Progress, Stage, no_progress, run_stages
 
-TRIAL_RADII = (5, 8, 16, 32, 64)
-TRIALS_A_RADIUS = 400
-TRIAL_PARTS = 4
-WHOLE_TRIAL_AREAS = range(25_000, 300_000)
-"""A held-out reference is also tried whole if it is clearly larger than the other trials, and still quick."""
+VALIDATION_RADII = (5, 8, 16, 32, 64)
+REGIONS_PER_RADIUS = 400
+VALIDATION_PARTS = 4
+WHOLE_AREAS = range(25_000, 300_000)
+"""A held-out reference is also tried whole if it is clearly larger than the other regions, and still quick."""
 
 
 def check_classes(method: Method[Any], class_count: int, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -65,11 +65,11 @@ class Training:
         trial = [
             Stage("trial parts", self._fit_trial_part, parts, 3),
             Stage("trial fit", self._fit_trial, 1, 1),
-            Stage("trials", self._run_trials, TRIAL_PARTS, 2),
+            Stage("trials", self._validate, VALIDATION_PARTS, 2),
         ]
         return [
             Stage("survey", self._survey, 1, 0.2),
-            *(trial if self._needs_trials else []),
+            *(trial if self._needs_validation else []),
             Stage("parts", self._fit_part, parts, 4),
             Stage("model", self._finish, 1, 1),
         ]
@@ -88,7 +88,7 @@ class Training:
         return [hold_out(group) for group in data.by_class]
 
     @property
-    def _needs_trials(self) -> bool:
+    def _needs_validation(self) -> bool:
         wanted = self.calibrate and not self.method.self_validating
         return wanted and len(self.classes) > 1 and any(held for _, held in self._split)
 
@@ -114,24 +114,24 @@ class Training:
             return pack({})
         return _unless_refused(partial(self.method.fit, self._data(outputs, trial=True), parts, progress))
 
-    def _run_trials(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
+    def _validate(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         intensities = self._data(outputs, trial=True).intensities
         if not (arrays := unpack(outputs("trial fit")[0])):
             return pack({})
         fitted = self.method.load(arrays, self.params)
-        quota = -(-TRIALS_A_RADIUS // len(self.classes))
+        quota = -(-REGIONS_PER_RADIUS // len(self.classes))
         sources = [
             (index, reference, -(-quota // len(held[:quota])))
             for index, (_, held) in enumerate(self._split)
             for reference in held[:quota]
-        ][part::TRIAL_PARTS]
+        ][part::VALIDATION_PARTS]
 
         def try_source(number: int) -> list[tuple[Any, ...]]:
             index, reference, count = sources[number]
             rng, source = np.random.default_rng([self.seed, part, number]), reference.read_as(intensities).load()
-            cuts = ((radius, cut) for radius in TRIAL_RADII for cut in random_regions(source, radius, count, rng))
+            cuts = ((radius, cut) for radius in VALIDATION_RADII for cut in random_regions(source, radius, count, rng))
             rows = []
-            for radius, region in chain(cuts, [(0, source)] if source.area in WHOLE_TRIAL_AREAS else []):
+            for radius, region in chain(cuts, [(0, source)] if source.area in WHOLE_AREAS else []):
                 progress(number / len(sources))
                 with suppress(InputError):
                     evidence = fitted.examine(region)
@@ -150,11 +150,14 @@ class Training:
     def _finish(self, part: int, outputs: Outputs, progress: Progress) -> bytes:
         data = self._data(outputs, trial=False)
         arrays = self.method.fit(data, [unpack(output) for output in outputs("parts")], progress)
-        trials = [*map(unpack, outputs("trials"))] if self._needs_trials else [under("validation", arrays)]
+        validation = [*map(unpack, outputs("trials"))] if self._needs_validation else [under("validation", arrays)]
         arrays = {name: array for name, array in arrays.items() if not name.startswith("validation/")}
-        trials = [found for found in trials if found]
-        joined = {name: np.concatenate([found[name] for found in trials]) for name in (trials[0] if trials else ())}
-        calibration = Calibration.fit(joined) if trials else None
+        validation = [found for found in validation if found]
+        joined = {
+            name: np.concatenate([found[name] for found in validation])
+            for name in (validation[0] if validation else ())
+        }
+        calibration = Calibration.fit(joined) if validation else None
         return Model(
             self.method, self.params, self.seed, self.classes, data.intensities, arrays, calibration
         ).to_bytes()

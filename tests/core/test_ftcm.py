@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter
 
 from texcore.errors import InputError
-from texcore.methods.ftcm import MOST_REFERENCES_A_CLASS
+from texcore.methods.ftcm import MAX_REFERENCES_PER_CLASS
 from texcore.references import Reference
 from texcore.region import Region
 from texcore.retrieval.tiles import MAX_PLAIN_TILES, describe_tiles
@@ -107,7 +107,7 @@ def test_a_class_learns_from_all_its_images_but_loads_a_bounded_number():
 
     many = [*map(copy, range(3000)), Reference.of("other", "other", images["basket"])]
     model = train(many, "ftcm", QUICK, calibrate=False)
-    assert len(loaded) <= 2 * MOST_REFERENCES_A_CLASS
+    assert len(loaded) <= 2 * MAX_REFERENCES_PER_CLASS
     for name, label in (("brick", "either"), ("dots", "either"), ("basket", "other")):
         assert model.classify(Region.of(demo_textures(32, seed=1)[name])).label == label
 

@@ -20,7 +20,7 @@ LABEL_SMOOTHING = 0.3
 """How many regions' worth of the targets is spread over all classes, so that no errors is not certainty."""
 WEIGHT_PENALTY = 15
 """On squared departures from the prior, in regions' worth of loss. A few hundred regions cannot settle many weights."""
-FALSE_REJECTION_RATES = (0.03, 0.05)
+FALSE_REJECTION_RATES = (0.03, 0.06)
 """For each domain, the share of held-out regions, all of known classes, that fall under the threshold."""
 
 

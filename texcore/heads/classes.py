@@ -16,7 +16,7 @@ DAMPING = 10.0
 MAX_EXEMPLARS = 5600
 KERNEL_RIDGE = 0.05
 MAX_KERNEL_CLASSES = 200
-DISTANCE_WEIGHT = 0.3
+DISTANCE_WEIGHT = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,8 @@ class ClassHead:
     exemplars: Floats
     coefficients: Floats
     """(exemplars, classes), or no columns when classes are too many for the exemplars to cover."""
+    distance_weight: Array
+    """In the in-distribution score, of the logarithm of the squared distance to the nearest exemplar."""
 
     @classmethod
     def fit(cls, features: Floats, labels: Array, class_count: int, importance: Floats | float = 1) -> Self:
@@ -65,7 +67,15 @@ class ClassHead:
         peaks = (means.T * weights).sum(axis=0) / 2
         scale = peaks.mean() + np.float32(1e-6)
         projection = np.hstack([weights / scale, axes]) / deviation[:, None]
-        return cls(centre, projection, (-peaks / scale).astype(np.float32), np.array(True), exemplars, coefficients)
+        return cls(
+            centre,
+            projection,
+            (-peaks / scale).astype(np.float32),
+            np.array(True),
+            exemplars,
+            coefficients,
+            np.array(DISTANCE_WEIGHT, np.float32),
+        )
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """Each row's (2, classes) scores, and its in-distribution score: high near a class and near an exemplar."""
@@ -82,7 +92,9 @@ class ClassHead:
         elif self.coefficients.size:
             kernel = np.exp(-np.minimum(distances, 30)) @ self.coefficients
         best = (kernel if self.coefficients.size else linear).max(axis=1)
-        return np.stack([linear, kernel], axis=1), best - DISTANCE_WEIGHT * np.log(distances.min(axis=1).clip(1e-3))
+        return np.stack([linear, kernel], axis=1), best - self.distance_weight * np.log(
+            distances.min(axis=1).clip(1e-3)
+        )
 
     @cached_property
     def _squares(self) -> Floats:

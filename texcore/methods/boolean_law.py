@@ -20,9 +20,9 @@ Lengths = Literal["rayleigh", "normal"]
 LONGEST_RUN = 255
 """Longer runs count as this long."""
 LONGEST_MARK = 64
-LEAST_P, MOST_P = 0.005, 0.95
-LEAST_PROBABILITY = 1e-12
-P_GRID = expit(np.linspace(logit(LEAST_P), logit(MOST_P), 120))
+MIN_P, MAX_P = 0.005, 0.95
+MIN_PROBABILITY = 1e-12
+P_GRID = expit(np.linspace(logit(MIN_P), logit(MAX_P), 120))
 SHAPES: dict[Lengths, Array] = {
     "rayleigh": np.geomspace(0.25, 64, 200)[:, None],
     "normal": np.array([(mean, s) for mean in np.geomspace(0.5, 64, 24) for s in np.geomspace(0.25, 32, 12)]),
@@ -70,7 +70,7 @@ def foreground_law(p: Array, distribution: Array) -> Array:
 
 
 def _log_law(p: Array, lengths: Lengths, shape: Array) -> Array:
-    logs: Array = np.log(np.maximum(foreground_law(p, length_distribution(lengths, shape)), LEAST_PROBABILITY))
+    logs: Array = np.log(np.maximum(foreground_law(p, length_distribution(lengths, shape)), MIN_PROBABILITY))
     return logs
 
 
@@ -86,7 +86,7 @@ def _mark_laws(lengths: Lengths) -> Floats:
     """[index of shape, length − 1], with every length past `LONGEST_MARK` in one last bin."""
     distributions = [length_distribution(lengths, shape)[: LONGEST_MARK + 1] for shape in SHAPES[lengths]]
     laws = np.diff(distributions, append=1)
-    return np.where(laws > LEAST_PROBABILITY, laws, 0).astype(np.float32)
+    return np.where(laws > MIN_PROBABILITY, laws, 0).astype(np.float32)
 
 
 def fit_on_grid(runs: Array, lengths: Lengths) -> Array:
@@ -129,7 +129,7 @@ def _fit_on_grid(runs: Array, grid: Array, laws: Floats) -> Array:
                 length += n * background[n]
             if not count or not foreground.sum():
                 continue
-            p = min(max(count / length, LEAST_P), MOST_P)
+            p = min(max(count / length, MIN_P), MAX_P)
             table = laws[int((np.log(p / (1 - p)) - lowest) / (highest - lowest) * (len(grid) - 1) + 0.5)]
             likelihoods.fill(0)
             for m in range(len(foreground)):

@@ -27,12 +27,12 @@ from texcore.stages import Progress, portion
 Nonlinearity = Literal["log", "sqrt", "arcsine", "none"]
 
 ERROR_FLOOR = np.float32(1e-5)
-BLOCKS_A_REGION = 1024
-MOST_REFERENCES_A_CLASS = 256
-MOST_PIXELS_A_TASK = 4096
-PRODUCTS_A_TASK = 2_000_000_000
+BLOCKS_PER_REGION = 1024
+MAX_REFERENCES_PER_CLASS = 256
+MAX_PIXELS_PER_TASK = 4096
+PRODUCTS_PER_TASK = 2_000_000_000
 """A task codes fewer pixels under a big model, so that progress is reported often."""
-PRODUCTS_A_THREAD = 50_000_000
+PRODUCTS_PER_THREAD = 50_000_000
 """Less work than this does not repay waking a thread."""
 POTTS_CLIP = 3.0
 """The most by which one pixel can favour a class."""
@@ -97,10 +97,12 @@ class Ftcm:
     def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
         """The mean cost of the region's blocks under each frame."""
         side = self._params.block
-        blocks = sample_blocks(region, side, BLOCKS_A_REGION)
+        blocks = sample_blocks(region, side, BLOCKS_PER_REGION)
         if not len(blocks):
             raise too_small(f"one whole block of {side}×{side} pixels")
-        threads = min(thread_count(), len(self._frames), 1 + len(blocks) * self._products_a_block // PRODUCTS_A_THREAD)
+        threads = min(
+            thread_count(), len(self._frames), 1 + len(blocks) * self._products_a_block // PRODUCTS_PER_THREAD
+        )
         groups = np.array_split(np.arange(len(self._frames)), threads)
         errors = np.concatenate(spread(lambda group: self._errors(blocks, group.tolist()), groups))
         costs: Floats = block_costs(errors, blocks, "log").mean(axis=1)
@@ -139,7 +141,7 @@ class Ftcm:
         source, classes = PixelBlocks(region, self._params.block), range(len(self._frames))
         costs = np.zeros((len(classes), region.mask.size), np.float32)
         inside = np.flatnonzero(region.mask) if region.area < region.mask.size else None
-        step = min(MOST_PIXELS_A_TASK, PRODUCTS_A_TASK // self._products_a_block + 8)
+        step = min(MAX_PIXELS_PER_TASK, PRODUCTS_PER_TASK // self._products_a_block + 8)
 
         def measure(start: int) -> None:
             progress(start / region.area)
@@ -157,7 +159,7 @@ def _training_blocks(
 ) -> Floats:
     """About `params.samples` blocks. A bounded number of references contribute, each in proportion to its area."""
     references = [r for r in references if min(r.shape) >= params.block and r.area]
-    references = [references[index] for index in rng.permutation(len(references))[:MOST_REFERENCES_A_CLASS]]
+    references = [references[index] for index in rng.permutation(len(references))[:MAX_REFERENCES_PER_CLASS]]
     area = sum(reference.area for reference in references)
 
     def sample(index: int) -> Floats:

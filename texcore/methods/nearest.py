@@ -16,9 +16,9 @@ from texcore.protocol import Evidence, Method, TrainingSet, too_small
 from texcore.region import Box, Region
 from texcore.stages import Progress
 
-LEAST_PIXELS = 9
-MOST_PARTS = 4
-LEAST_DISTANCE = 1e-6
+MIN_PIXELS = 9
+MAX_PARTS = 4
+MIN_DISTANCE = 1e-6
 
 
 def plain_region(image: ArrayLike, mask: ArrayLike | None) -> Region:
@@ -84,7 +84,7 @@ class NearestReference[P: Params]:
         query = self.query(region).astype(np.float32)
         nearest = np.minimum.reduceat(self.distances(query, self.arrays["descriptors"]), self.arrays["class_starts"])
         # Distances grow by orders of magnitude from smooth textures to rough ones. Their ratios calibrate well.
-        scores = -np.log(np.maximum(nearest, np.float32(LEAST_DISTANCE)))
+        scores = -np.log(np.maximum(nearest, np.float32(MIN_DISTANCE)))
         return Evidence(scores[None], query, scores.max(keepdims=True)[None])
 
     @classmethod
@@ -100,7 +100,7 @@ class NearestReference[P: Params]:
             progress(number / len(members))
             index, reference = members[number]
             region = reference.load()
-            if region.area < LEAST_PIXELS:
+            if region.area < MIN_PIXELS:
                 return None
             region = region.trimmed()
             try:
@@ -117,12 +117,12 @@ class NearestReference[P: Params]:
 
 
 def _part_count(class_count: int, params: object) -> int:
-    return min(class_count, MOST_PARTS)
+    return min(class_count, MAX_PARTS)
 
 
 def _check_area(region: Region) -> None:
-    if region.area < LEAST_PIXELS:
-        raise too_small(f"{LEAST_PIXELS} pixels")
+    if region.area < MIN_PIXELS:
+        raise too_small(f"{MIN_PIXELS} pixels")
 
 
 def _fit[P: Params](data: TrainingSet[P], parts: Sequence[Arrays], progress: Progress) -> Arrays:
@@ -132,7 +132,7 @@ def _fit[P: Params](data: TrainingSet[P], parts: Sequence[Arrays], progress: Pro
         raise InputError(
             "region_too_small",
             f"Every reference of the class {data.classes[sizes.argmin()]!r} is too small or thin to measure. "
-            f"Add one with a patch of at least {LEAST_PIXELS} pixels.",
+            f"Add one with a patch of at least {MIN_PIXELS} pixels.",
         )
     descriptors = np.concatenate([part["descriptors"] for part in parts if len(part["classes"])])
     descriptors = descriptors[np.argsort(classes, kind="stable")]

@@ -12,7 +12,7 @@ from texcore.protocol import too_small
 from texcore.region import Box, Region
 
 TILE = 512
-MOST_JOINT_BINS = 8192
+MAX_JOINT_BINS = 8192
 
 GreyLevels = Annotated[int, Field(ge=2, le=256, description="Equal ranges that the 256 grey values are put into.")]
 Distances = Annotated[int, Field(ge=1, le=16, description="Pairs are 1 to this many pixels apart, in four directions.")]
@@ -86,7 +86,7 @@ def _add_pairs(grey: Array, mask: Mask, top: int, left: int, right: int, counts:
             last -= 1
         spans[y, 0], spans[y, 1] = y * stride + first, y * stride + last
 
-    group = 2 if side**3 <= min(2 * height * width, MOST_JOINT_BINS) else 1
+    group = 2 if side**3 <= min(2 * height * width, MAX_JOINT_BINS) else 1
     starts = [origin + d * step for d in range(1, reach + 1) for step in (1, 1 - stride, -stride, -1 - stride)]
     codes, tables = np.empty((2, height * stride), np.uint32), np.empty((2, side ** (group + 1)), np.uint32)
     middle, high, found = np.uint32(side), np.uint32(side * side * (group - 1)), 0

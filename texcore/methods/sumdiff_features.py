@@ -11,7 +11,7 @@ from texcore.params import Params
 from texcore.region import Region
 
 SCATTER_TILE = 64
-MOST_SCATTER_TILES = 256
+MAX_SCATTER_TILES = 256
 
 
 class SumDiffFeaturesParams(Params):
@@ -43,7 +43,7 @@ class SumDiffFeatures(NearestReference[SumDiffFeaturesParams]):
         usable = [cell for cell in cells if 2 * cell.area >= SCATTER_TILE**2]
         if len(usable) < 2:
             return None
-        usable = usable[:: -(-len(usable) // MOST_SCATTER_TILES)]
+        usable = usable[:: -(-len(usable) // MAX_SCATTER_TILES)]
         variances: Array = np.var([SumDiffFeatures.measure(cell, params) for cell in usable], axis=0, ddof=1)
         return variances
 

@@ -16,7 +16,7 @@ from texcore.params import Params
 from texcore.protocol import too_small
 from texcore.region import Region
 
-LARGEST_SQUARE = 2048
+MAX_SQUARE = 2048
 
 
 class WaveletParams(Params):
@@ -46,10 +46,10 @@ def wavelet_energies(image: ArrayLike, mask: ArrayLike | None = None, **params: 
 
 
 def _energies(region: Region, params: WaveletParams, depths: Sequence[int]) -> list[Array]:
-    if max(region.mask.shape) <= LARGEST_SQUARE:
+    if max(region.mask.shape) <= MAX_SQUARE:
         pieces = [region]
     else:
-        pieces = [region.crop(box).trimmed() for box in tiles(region, LARGEST_SQUARE // 4, LARGEST_SQUARE // 4)]
+        pieces = [region.crop(box).trimmed() for box in tiles(region, MAX_SQUARE // 4, MAX_SQUARE // 4)]
     sums, joined = [np.zeros((1 << depth, 1 << depth)) for depth in depths], False
     for piece in pieces:
         grey, mask = piece.levels(), np.ascontiguousarray(piece.mask)

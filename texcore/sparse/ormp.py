@@ -13,8 +13,8 @@ from texcore.kernels.threads import serial_blas, spread, thread_count
 from texcore.kernels.vector_code import LANES, aligned_zeros
 from texcore.sparse.pursuit import pursue
 
-LEAST_BLOCKS_A_TASK = 1024
-MOST_BLOCKS_A_TASK = 8192
+MIN_BLOCKS_PER_TASK = 1024
+MAX_BLOCKS_PER_TASK = 8192
 
 
 class Code(NamedTuple):
@@ -40,8 +40,8 @@ class Frame:
             raise ValueError(f"Blocks need {self._size} pixels each, and at least one atom.")
         blocks, shape = np.require(blocks, np.float32, ["C", "W"]), (len(blocks), sparsity)
         code = Code(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(len(blocks), np.float32))
-        turns = thread_count() * max(1, -(-len(blocks) // (MOST_BLOCKS_A_TASK * thread_count())))
-        step = max(LEAST_BLOCKS_A_TASK, -(-len(blocks) // turns))
+        turns = thread_count() * max(1, -(-len(blocks) // (MAX_BLOCKS_PER_TASK * thread_count())))
+        step = max(MIN_BLOCKS_PER_TASK, -(-len(blocks) // turns))
 
         def code_some(start: int) -> None:
             some = slice(start, start + step)

@@ -28,7 +28,7 @@ from texcore.sparse.lanes import (
     store_sums,
 )
 
-LEAST_OUTSIDE = np.float32(1e-6)
+MIN_OUTSIDE = np.float32(1e-6)
 """An atom with less squared length than this outside the span is inside it, as far as float32 can tell."""
 
 
@@ -112,7 +112,7 @@ def pursue(
                 pick = picks[step, block] = np.intp(-found[block])
                 offsets[block], cell, own = pick * width, _cell(block, pick), np.uintp(step * BATCH + block)
                 length = outside[cell] if step else np.float32(1)
-                scales[own] = np.float32(length > LEAST_OUTSIDE) / np.sqrt(max(length, LEAST_OUTSIDE))
+                scales[own] = np.float32(length > MIN_OUTSIDE) / np.sqrt(max(length, MIN_OUTSIDE))
                 amounts[own] = correlation[cell] * scales[own]
             for earlier in range(step):
                 for block in range(BATCH):
@@ -134,7 +134,7 @@ def pursue(
                 match = load(correlation, atom * BATCH, LANES)
                 match = multiply_subtract(load_each(amounts, step * BATCH, 1), along, match)
                 store(correlation, atom * BATCH, match)
-                best, where = _keep_best(match * match / greater(left, splat(LEAST_OUTSIDE)), atom, best, where)
+                best, where = _keep_best(match * match / greater(left, splat(MIN_OUTSIDE)), atom, best, where)
 
         # Back-substitution turns amounts along the directions into weights of the atoms.
         for step in range(sparsity - 1, -1, -1):
