@@ -202,10 +202,8 @@ def test_the_descriptor_ignores_what_varies_within_a_source(sources):
 
     origins = np.arange(1200) % sources
     rows = crops(origins)
-    prototypes = Prototypes.fit(
-        rows - rows.mean(axis=0), np.ones(200, np.float32), origins, origins % 2, np.full(sources, UNLABELLED)
-    )
-    embedding = Embedding.fit(rows, origins, prototypes)
+    prototypes = Prototypes.fit(rows - rows.mean(axis=0), origins, origins < 0, np.full(sources, UNLABELLED))
+    embedding = Embedding.fit(rows, origins, origins < 0, prototypes)
     queries, references = (embedding.describe(crops(np.arange(sources))) for _ in range(2))
     assert queries.shape == (sources, LENGTH)
     np.testing.assert_allclose(queries, unit(queries), atol=1e-6)

@@ -17,16 +17,18 @@ from texcore.sampling.sources import UNLABELLED
 
 LENGTH = 128
 SHRINKAGE = 0.3
+RECAPTURED_WEIGHT = 0.2
+"""Of a crop seen as in another photograph, beside an aligned one. More suits other photographs, and less near copies."""
 WHITENING_POWER = 0.4
 """Axes are divided by this power of their deviation, so that a few do not decide everything."""
 SPARE_SHARE = 0.3
 NEIGHBOURS = 10
 MIN_SIMILARITY = 0.4
 """The cosine under which a neighbour has no weight."""
-LINEAR_RIDGE = 1.0
+LINEAR_RIDGE = 0.3
 KERNEL_RIDGE = 0.3
 KERNEL_SHARPNESS = 8
-MAX_EXEMPLARS = 4096
+MAX_EXEMPLARS = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +43,16 @@ class Prototypes:
     """A few sources span only a few axes. These fill `LENGTH`, and let textures that are added later differ."""
 
     @classmethod
-    def fit(cls, centred: Floats, weights: Floats, origins: Array, domains: Array, labels: Array) -> Self:
-        """From crops' features, each feature's weight, each crop's source and domain, and each source's label."""
+    def fit(cls, centred: Floats, origins: Array, recaptured: Mask, labels: Array) -> Self:
+        """From crops' features, each crop's source and kind, and each source's label."""
         deviation = centred.std(axis=0)
-        gains: Floats = weights / (deviation + 0.1 * deviation.mean() + np.float32(1e-4))
+        gains: Floats = 1 / (deviation + 0.1 * deviation.mean() + np.float32(1e-4))
         seen, origins = np.unique(origins, return_inverse=True)
         rows: Floats = centred * gains
-        means = class_means(rows, origins, len(seen))
+        shares = _shares(recaptured)
+        means = class_means(rows * shares, origins, len(seen)) / class_means(shares, origins, len(seen))
         rows -= means[origins]
+        rows *= np.sqrt(shares)
         scatter = rows.T @ rows / max(1, len(rows) - len(seen))
         scatter.flat[:: len(scatter) + 1] += SHRINKAGE
         root = scipy.linalg.cholesky(scatter, lower=True, check_finite=False)
@@ -71,10 +75,12 @@ class Embedding:
     corrections: Floats
 
     @classmethod
-    def fit(cls, features: Floats, origins: Array, prototypes: Prototypes) -> Self:
+    def fit(cls, features: Floats, origins: Array, recaptured: Mask, prototypes: Prototypes) -> Self:
         centre, seen = features.mean(axis=0), prototypes.seen[origins]
         rows, targets = (features[seen] - centre) * prototypes.gains, prototypes.vectors[origins[seen]]
-        weights = solve_ridge(rows.T @ rows / len(rows), rows.T @ targets / len(rows), LINEAR_RIDGE)
+        roots = np.sqrt(_shares(recaptured[seen]) / len(rows))
+        weighted = rows * roots
+        weights = solve_ridge(weighted.T @ weighted, weighted.T @ (targets * roots), LINEAR_RIDGE)
         weights = np.hstack([weights, prototypes.spare_axes])
         exemplars = unit(rows[:MAX_EXEMPLARS] @ weights)
         residuals = np.zeros_like(exemplars)
@@ -94,6 +100,12 @@ def clusters(vectors: Floats, count: int, rng: np.random.Generator) -> Array:
         nearest = np.unique((vectors @ centres.T).argmax(axis=1), return_inverse=True)[1]
         centres = unit(class_means(vectors, nearest, int(nearest.max()) + 1))
     return nearest
+
+
+def _shares(recaptured: Mask) -> Floats:
+    """A column of the crops' weights, whose mean is 1."""
+    shares = np.where(recaptured, RECAPTURED_WEIGHT, 1)[:, None]
+    return np.asarray(shares / shares.mean(), np.float32)
 
 
 def _kernel(rows: Floats, exemplars: Floats) -> Floats:

@@ -21,6 +21,7 @@ class Domain:
     """A crop's radius, and how many of its patches make one training example."""
     bags_per_crop: int
     """More spread the cost of making a crop."""
+    max_steps: int
     samples: tuple[int, ...]
     """For each size, the crops that the heads learn from at full effort."""
     samples_per_source: tuple[float, ...]
@@ -33,6 +34,7 @@ ALIGNED = Domain(
     steered=False,
     bags=((6, 4), (8, 4), (11, 8), (20, 16)),
     bags_per_crop=4,
+    max_steps=8000,
     samples=(1400, 1800, 1500, 500, 300),
     samples_per_source=(0.5, 1.5, 1.5, 0.75, 0),
 )
@@ -44,6 +46,7 @@ RECAPTURED = Domain(
     steered=True,
     bags=((11, 8), (14, 16), (14, 8), (20, 16)),
     bags_per_crop=8,
+    max_steps=4500,
     samples=(400, 1200, 2600, 1600, 400),
     samples_per_source=(0, 0.5, 1.75, 1, 0),
 )

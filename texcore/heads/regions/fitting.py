@@ -30,13 +30,10 @@ FULL_EFFORT_AREA = 2_000_000
 FULL_EFFORT_OUTPUTS = 40
 """Fewer pixels, or fewer classes and clusters, get fewer crops and steps."""
 STEPS_PER_ROOT_OUTPUT = 580
-MAX_STEPS = 8000
 FIRST_ROUND_SHARE = 0.55
 LEARNING_RATES = (0.012, 0.006)
 MAX_CLUSTERS = 192
 TRAINING_POINTS = 160
-NETWORK_WEIGHT = 2.0
-"""The weight in the embedding of a patch network's feature, beside one of a backbone's many."""
 
 
 def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Progress) -> Arrays:
@@ -51,12 +48,12 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
     alone = rng.permutation(loose)[:MAX_CLUSTERS]
     outputs = class_count + len(alone)
     samples = Samples.plan(sources, effort * min(1, outputs / FULL_EFFORT_OUTPUTS) ** 0.5, data.seed)
-    steps = min(MAX_STEPS, int(150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5))
+    steps = int(150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5)
     clustering = len(loose) > MAX_CLUSTERS
-    first_steps, turn = (int(FIRST_ROUND_SHARE * steps), 0.7) if clustering else (steps, 0.9)
+    first_share, turn = (FIRST_ROUND_SHARE, 0.7) if clustering else (1, 0.9)
 
     targets, shares = _targets(sources, loose, alone, class_count + np.arange(len(alone)))
-    task = Task(targets, shares, class_count, first_steps, LEARNING_RATES[0])
+    task = Task(targets, shares, class_count, steps, first_share, LEARNING_RATES[0])
     networks = [random_network(domain, sources, rng) for domain in DOMAINS]
     networks = _train(networks, sources, task, rng, portion(progress, 0.03, 0.25))
 
@@ -72,7 +69,7 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
         prototypes = _prototypes(features - _centres(features, samples)[samples.sizes], samples)
         pseudo_labels = class_count + clusters(prototypes.vectors[loose], MAX_CLUSTERS, rng)
         task = Task(
-            *_targets(sources, loose, loose, pseudo_labels), class_count, steps - first_steps, LEARNING_RATES[1]
+            *_targets(sources, loose, loose, pseudo_labels), class_count, steps, 1 - first_share, LEARNING_RATES[1]
         )
         networks = _train(networks, sources, task, rng, portion(progress, turn, 0.82))
         features[:, :NETWORK_FEATURES], features[:, -NETWORK_FEATURES:] = samples.measure(
@@ -156,10 +153,8 @@ def _validate(
 
 def _prototypes(centred: Floats, samples: Samples) -> Prototypes:
     """From the largest crops: the smallest say little about their source."""
-    weights = np.ones(centred.shape[1], np.float32)
-    weights[:NETWORK_FEATURES] = weights[-NETWORK_FEATURES:] = NETWORK_WEIGHT
     rows = samples.sizes >= min(samples.sizes.max(), 2)
-    return Prototypes.fit(centred[rows], weights, samples.origins[rows], samples.domains[rows], samples.sources.labels)
+    return Prototypes.fit(centred[rows], samples.origins[rows], samples.domains[rows] > 0, samples.sources.labels)
 
 
 def _heads(features: Floats, samples: Samples, progress: Progress) -> Arrays:
@@ -170,7 +165,7 @@ def _heads(features: Floats, samples: Samples, progress: Progress) -> Arrays:
     def embedding(group: int) -> Arrays:
         progress(0.3)
         rows = groups[samples.sizes] == group
-        return asdict(Embedding.fit(centred[rows], samples.origins[rows], prototypes))
+        return asdict(Embedding.fit(centred[rows], samples.origins[rows], samples.domains[rows] > 0, prototypes))
 
     arrays = {"centres": centres, "groups": groups}
     arrays |= nest_numbered("embeddings", spread(embedding, range(groups.max() + 1)))

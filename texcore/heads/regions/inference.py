@@ -1,6 +1,9 @@
 """A trained `patchnet` or default method, answering for one region."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import batched
+from operator import call
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from texcore.features.resampling import rescale
 from texcore.heads.embedding import Embedding
 from texcore.heads.regions.ensemble import NETWORK_FEATURES, Ensemble, predict
 from texcore.heads.regions.sizes import SIZES, size_of, windows_of
+from texcore.kernels.threads import spread
 from texcore.protocol import Evidence, too_small
 from texcore.region import Region
 from texcore.sampling.sources import scale_factor
@@ -77,13 +81,20 @@ class RegionModel:
         scale = scale_factor(region.area, region.pixel_size, self._pixel_size)
         size = size_of(region.area * scale**2, len(self._groups))
         windows = windows_of(region, SIZES[size].radius / scale)
-        total = sum(window.area for window in windows)
-        features = np.zeros_like(self._centres[:1])
-        for window in windows:
-            crop, share = rescale(window.planes(np.nan), scale)[None], window.area / total
-            crop = upright(crop) if self._rotation_invariant else crop
-            points = min(round(window.area * scale**2), int(POINTS * share) + 1) or 1
-            first, *others = (network.features(crop, points)[0] for network in self._networks)
-            pooled = backbone_features(self._backbones, crop[0], size, cache)
-            features += np.float32(share) * np.concatenate([first, pooled, *others])
+        areas = np.array([window.area for window in windows], np.float32)
+        shares = areas / areas.sum()
+        crops = [rescale(window.planes(np.nan), scale)[None] for window in windows]
+        crops = list(map(upright, crops)) if self._rotation_invariant else crops
+
+        def pretrained(number: int) -> Floats:
+            return backbone_features(self._backbones, crops[number][0], size, cache)
+
+        def learned(network: PatchNetwork, number: int) -> Floats:
+            points = min(round(areas[number] * scale**2) or 1, int(POINTS * shares[number]) + 1)
+            return np.asarray(network.features(crops[number], points)[0])
+
+        first, *others = (partial(learned, network) for network in self._networks)
+        extractors = [first, pretrained, *others] if self._backbones else [first, *others]
+        rows = spread(call, [partial(extract, number) for extract in extractors for number in range(len(crops))])
+        features = np.concatenate([shares @ part for part in batched(rows, len(crops), strict=True)])[None]
         return size, features, self._embeddings[self._groups[size]].describe(features - self._centres[size])[0]

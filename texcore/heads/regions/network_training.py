@@ -29,6 +29,9 @@ class Task:
     shares: Array
     class_count: int
     steps: int
+    """Of all the rounds, unless the domain allows fewer."""
+    share: float
+    """Of those steps, in this round."""
     learning_rate: float
 
 
@@ -52,7 +55,9 @@ def train_network(
     layers[OUTPUT][:, : kept.shape[1]] = kept
     network = replace(start, layers=layers)
     batches = _batches(network, domain, sources, task, rng)
-    trainer = Trainer(layers, dict.fromkeys(layers, task.learning_rate), task.steps)
+    trainer = Trainer(
+        layers, dict.fromkeys(layers, task.learning_rate), round(task.share * min(task.steps, domain.max_steps))
+    )
     trainer.run(lambda tape, step, example: cross_entropy(tape, *next(batches), task.class_count), progress)
     return network
 
