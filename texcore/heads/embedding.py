@@ -18,7 +18,7 @@ from texcore.sampling.sources import UNLABELLED
 LENGTH = 128
 SHRINKAGE = 0.3
 RECAPTURED_WEIGHT = 0.2
-"""Of a crop seen as in another photograph, beside an aligned one. More suits other photographs, and less near copies."""
+"""Of a recaptured crop, beside an aligned one. More suits other photographs, and less suits parts of the same one."""
 WHITENING_POWER = 0.4
 """Axes are divided by this power of their deviation, so that a few do not decide everything."""
 SPARE_SHARE = 0.3

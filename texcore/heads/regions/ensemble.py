@@ -58,7 +58,8 @@ def predict(
 ) -> tuple[Floats, Floats]:
     """Each row's (members, classes) scores, and (domains, heads) in-distribution scores.
 
-    Each domain's members are its network's logits, and then each head's two classifiers. The heads take the features less `centres`, the mean of the row's size.
+    Each domain's members are its network's logits, and then each head's two classifiers. The heads take the features
+    less `centres`, the mean of the row's size.
     """
     scores, in_distribution, centred = [], [], features - centres
     for network, ensemble in zip(networks, ensembles, strict=True):
