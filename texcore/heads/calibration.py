@@ -20,8 +20,8 @@ LABEL_SMOOTHING = 0.3
 """How many regions' worth of the targets is spread over all classes, so that no errors is not certainty."""
 WEIGHT_PENALTY = 15
 """On squared departures from the prior, in regions' worth of loss. A few hundred regions cannot settle many weights."""
-FALSE_REJECTION_RATES = (0.03, 0.06)
-"""For each domain, the share of held-out regions, all of known classes, that fall under the threshold."""
+FALSE_REJECTION_RATES = (0.035, 0.08)
+"""For each domain, the share of regions of known classes that may fall under the threshold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Calibration:
             gated = np.einsum("nd,nec->ndec", shares, part["scores"] / deviations[:, None])
             weights = _fit_weights(gated.reshape(len(gated), -1, gated.shape[-1]), part["class"], prior.ravel())
             thresholds = [
-                np.quantile(in_distribution[chosen, domain, -1], FALSE_REJECTION_RATES[domain])
+                _threshold(in_distribution[chosen, domain, -1], FALSE_REJECTION_RATES[domain])
                 for domain, chosen in enumerate(members)
             ]
             rows.append((np.log(part["area"]).mean(), weights.reshape(domain_count, -1) / deviations, thresholds, gate))
@@ -74,6 +74,11 @@ class Calibration:
             return weights[0] @ evidence.scores, True
         shares = _shares(gate, evidence.in_distribution[None])[0]
         return shares @ weights @ evidence.scores, bool(shares @ (evidence.in_distribution[:, -1] - thresholds) >= 0)
+
+
+def _threshold(scores: Array, rate: float) -> float:
+    """The quantile one standard error below the rate, so that few held-out regions give a cautious threshold."""
+    return float(np.quantile(scores, max(0, rate - math.sqrt(rate * (1 - rate) / len(scores)))))
 
 
 def _shares(gate: Array, in_distribution: Array) -> Array:

@@ -29,6 +29,8 @@ from texcore.stages import Progress, portion
 FULL_EFFORT_AREA = 2_000_000
 FULL_EFFORT_OUTPUTS = 40
 """Fewer pixels, or fewer classes and clusters, get fewer crops and steps."""
+ONE_CLASS_EFFORT = 0.2
+"""Sound pictures for finding defects, most likely, which leave little to tell apart."""
 STEPS_PER_ROOT_OUTPUT = 580
 FIRST_ROUND_SHARE = 0.55
 LEARNING_RATES = (0.012, 0.006)
@@ -46,6 +48,7 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
     class_count = len(data.classes)
     loose = np.flatnonzero((sources.labels == UNLABELLED) | (class_count < 2))
     alone = rng.permutation(loose)[:MAX_CLUSTERS]
+    effort *= ONE_CLASS_EFFORT if (sources.labels == 0).all() else 1
     outputs = class_count + len(alone)
     samples = Samples.plan(sources, effort * min(1, outputs / FULL_EFFORT_OUTPUTS) ** 0.5, data.seed)
     steps = int(150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5)
