@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from texcore.errors import InputError
-from texcore.features import dinov2
+from texcore.features.backbones import backbone_arrays
 from texcore.features.weights import default_weights
 from texcore.references import Reference
 from texcore.segmentation.tiling import segment
@@ -108,7 +108,7 @@ def test_resized_and_recompressed_pictures_are_duplicates_and_other_crops_are_no
 @pytest.mark.backbone
 def test_the_default_method_finds_a_wrong_label_that_it_was_trained_on():
     try:
-        default_weights(dinov2.PRETRAINED)
+        backbone_arrays("dinov2", default_weights)
     except InputError as error:
         pytest.skip(error.detail)
     references = crops(48, 100, 8)
