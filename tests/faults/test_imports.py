@@ -5,7 +5,9 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support.api import png, zipped
-from texcore_service.store import databases, images, jobs, tables, tasks
+from texcore.images import open_image
+from texcore_service.store import databases, images, jobs, snapshot, tables, tasks, uploads
+from texcore_service.store.uploads import NewPicture, NewReference
 from texcore_worker import runner
 from texcore_worker.assignment import Assignment
 from texcore_worker.handlers import archive
@@ -60,3 +62,16 @@ def test_a_small_job_ends_before_a_large_import_that_began_first(store, submit):
     while state(store, small).state != "succeeded":
         runner._run(claimed(store))
     assert (state(store, large).state, state(store, large).result["added"]) == ("running", 2)
+
+
+def test_a_snapshot_holds_the_metadata_of_a_pictures_shapes_once(store):
+    image = open_image(data := png(np.zeros((8, 8), np.uint8)))
+    references = [NewReference(f"a#{n}", "oak", None, image.region()) for n in range(200)]
+    metadata = {"notes": np.random.default_rng(1).bytes(29_000).hex()}
+    with store.write() as connection:
+        key = databases.create(connection, "shapes").key
+    uploads.add(store, Resources(store).models, key, [NewPicture("a", data, image, references, metadata)], store.write)
+    with store.read() as connection:
+        saved = snapshot.to_bytes(snapshot.take(connection, key))
+    assert len(saved) < 58_000
+    assert all(item.metadata == metadata for item in snapshot.from_bytes(saved))

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
 from texcore.archives import names
 from texcore.archives.members import Member
+from texcore.errors import InputError
 
 Slot = Literal["mask", "annotations", "class_names"]
+SLOTS: tuple[Slot, ...] = get_args(Slot)
 MaskUse = Literal["region", "labels", "instances"]
 """A mask says where the image's class is, or each of its values is a class, or each is an object of the image's."""
 
@@ -33,14 +35,16 @@ class Bundle:
 
     @property
     def companions(self) -> dict[Slot, Member]:
-        return {slot: member for slot in get_args(Slot) if (member := getattr(self, slot))}
+        return {slot: member for slot in SLOTS if (member := getattr(self, slot))}
 
     def content(self) -> bytes:
         """The image's bytes, unless something is wrong with it or with a companion."""
         faults = [
             f"{file.name} cannot be used with it. {file.fault}" for file in self.companions.values() if file.fault
         ]
-        return replace(self.image, fault=self.fault or self.image.fault or next(iter(faults), None)).content()
+        if fault := self.fault or self.image.fault or next(iter(faults), None):
+            raise InputError("invalid_archive", fault)
+        return self.image.read()
 
     def attach(self, file: Member, slot: Slot) -> None:
         if other := getattr(self, slot):

@@ -98,7 +98,7 @@ class Layout:
             self._skip(path, reason)
             self._described_elsewhere |= path.lower().endswith(names.WORKBOOK_ENDINGS) and "label" in path.lower()
             return
-        member = replace(member, name=path)
+        member = member if member.name == path else replace(member, name=path)
         if member.size > self.limits.max_file_bytes:
             most = self.limits.max_file_bytes
             member = replace(member, fault=f"It has {member.size:,} bytes, past the limit of {most:,} for one file.")

@@ -26,6 +26,7 @@ SPLIT_AND_ROLE = re.compile(rf"({SPLIT_WORDS})[-_ ]?(.+)")
 """As in `train_images` beside `train_masks`."""
 MASK_SUFFIX = re.compile(r"(?:\.mask|_cp_masks|_gtfine_labelids|[-_ ](?:masks?|labels?|seg|segmentation|gt))$")
 IMAGE_SUFFIX = re.compile(r"[-_ ](?:img|image|sat|leftimg8bit)$")
+DRIVE = re.compile(r"^[A-Za-z]:/")
 MAX_NAME_BYTES = 1000
 
 PairingKey = tuple[tuple[str, ...], str]
@@ -62,7 +63,7 @@ def composed(text: str) -> str:
 
 def tidy(name: str) -> str:
     """The same path from any system: forward slashes, no root or drive, and composed letters."""
-    name = re.sub(r"^[A-Za-z]:/", "", composed(name).replace("\\", "/"))
+    name = DRIVE.sub("", composed(name).replace("\\", "/"))
     return "/".join(part for part in name.split("/") if part not in ("", "."))
 
 

@@ -1,6 +1,7 @@
 """Reference images: what their ids and labels may be, reading them back, and removing them."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -21,11 +22,12 @@ from texcore_service.store.tables import images, removals
 MAX_ID_BYTES = 1024
 MAX_LABEL_BYTES = 512
 MAX_METADATA_BYTES = 65536
+CONTROL_OR_SURROGATE = re.compile(r"[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def checked_text(text: str, what: str, max_bytes: int) -> str:
     """Text that every database, header and log can hold, in one Unicode spelling."""
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+    if CONTROL_OR_SURROGATE.search(text):
         raise InputError("invalid_text", f"The {what} {text[:80]!r} holds a control character. Remove it.")
     if not 0 < len(text.encode()) <= max_bytes:
         raise InputError("invalid_text", f"The {what} must take 1 to {max_bytes} bytes, not {len(text.encode())}.")

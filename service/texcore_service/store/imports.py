@@ -13,7 +13,7 @@ from texcore_service.store import Store, Transaction, uploads
 from texcore_service.store.cache import ModelCache
 from texcore_service.store.files import reading_of
 from texcore_service.store.sql import Row, chunks
-from texcore_service.store.tables import images
+from texcore_service.store.tables import databases, images
 from texcore_service.store.uploads import NewPicture
 
 
@@ -45,11 +45,12 @@ def add(
 
     def attempt() -> None:
         with store.read() as connection:
-            held = _held(connection, database_key, ids)
+            sequence, held = _sequence(connection, database_key), _held(connection, database_key, ids)
         outcomes = [_judged(picture, held, replacing) for picture in pictures]
 
         def confirm(connection: sa.Connection) -> None:
-            if _held(connection, database_key, ids) != held:
+            only_change = _sequence(connection, database_key) == sequence + 1
+            if not only_change and _held(connection, database_key, ids) != held:
                 raise _ChangedMeanwhileError
             note(connection, outcomes)
 
@@ -62,6 +63,10 @@ def add(
     while True:
         with suppress(_ChangedMeanwhileError):
             return attempt()
+
+
+def _sequence(connection: sa.Connection, database_key: int) -> int:
+    return connection.scalar(sa.select(databases.c.sequence).where(databases.c.key == database_key)) or 0
 
 
 def _held(connection: sa.Connection, database_key: int, ids: list[str]) -> dict[str, dict[str, Row]]:
