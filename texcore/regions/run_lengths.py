@@ -12,15 +12,15 @@ from texcore.images.selection import Selection
 from texcore.regions.canvas import Canvas
 from texcore.regions.values import invalid, numbers
 
-LONGEST_NUMBER = 7
+MAX_DIGITS = 7
 
 
 def to_text(counts: Array) -> str:
     values = counts.astype(np.int64)
     values[3:] -= counts[1:-2]
-    codes = np.zeros((len(values), LONGEST_NUMBER), np.uint8)
+    codes = np.zeros((len(values), MAX_DIGITS), np.uint8)
     going = np.ones(len(values), bool)
-    for place in range(LONGEST_NUMBER):
+    for place in range(MAX_DIGITS):
         bits, values = values & 31, values >> 5
         more = values != -(bits >> 4)
         codes[:, place] = (bits + 32 * more + 48) * going
@@ -72,7 +72,7 @@ def _from_text(text: str, canvas: Canvas) -> Array:
     canvas.spend_vertices(int(np.count_nonzero(codes < 32)))
     ends = np.flatnonzero(codes < 32)
     lengths = np.diff(ends, prepend=-1)
-    if not (len(ends) and text.isascii()) or codes.max() > 63 or codes[-1] > 31 or lengths.max() > LONGEST_NUMBER:
+    if not (len(ends) and text.isascii()) or codes.max() > 63 or codes[-1] > 31 or lengths.max() > MAX_DIGITS:
         raise invalid("`counts` is not COCO's text form of run lengths")
     starts = ends + 1 - lengths
     shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, lengths))

@@ -36,11 +36,11 @@ def choose_samples(image: Image) -> list[Sample]:
 def describe_samples(
     model: Model, image: Image, samples: Sequence[Sample], cache: FeatureCache = NO_CACHE
 ) -> tuple[Floats, NDArray[np.int32]]:
-    """As `describe_tiles`. The most typical sample also stands for the whole picture, in the first row."""
+    """As `describe_tiles`. The samples come most typical first, since the first row stands for the whole picture."""
     described = spread(lambda sample: describe_tiles(model, image.window(Box(*sample[:4])), cache), samples)
     found = [(vectors, boxes) for vectors, boxes in described if len(boxes)]
     if not found:
         return np.empty((0, 0), np.float32), np.empty((0, 4), np.int32)
     vectors, boxes = np.array([vectors[0] for vectors, _ in found]), np.array([boxes[0] for _, boxes in found])
-    typical = np.nansum((vectors - np.median(vectors, axis=0)) ** 2, axis=1).argmin()
-    return np.vstack([vectors[typical], vectors]), np.vstack([image.box, boxes]).astype(np.int32)
+    order = np.nansum((vectors - np.median(vectors, axis=0)) ** 2, axis=1).argsort(kind="stable")
+    return vectors[order], boxes[order]
