@@ -93,7 +93,8 @@ def add(
 
     They are searchable when it returns, unless they are more work than one query may be: a job then describes them.
     """
-    blobs = iter(store.blobs.put_all([one.file for one in pictures if not isinstance(one.file, StoredFile)]))
+    files = [one.file for one in pictures if not isinstance(one.file, StoredFile)]
+    blobs = iter(store.blobs.put_all(files) if files else ())
     stored = [
         one.file[:2] if isinstance(one.file, StoredFile) else (b := next(blobs), sha256_of(b)) for one in pictures
     ]
