@@ -105,7 +105,7 @@ class _Tiler:
         """A partition of the box, relative to the image."""
 
         def spans(start: int, length: int) -> list[tuple[int, int]]:
-            count = max(1, math.ceil((length - 2 * self.margin) / self.side))
+            count = 1 if length <= self.side + self.margin else math.ceil(length / self.side)
             step = _aligned(math.ceil(length / count), self.margin)
             return [(start + offset, min(step, length - offset)) for offset in range(0, length, step)]
 
