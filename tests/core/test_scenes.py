@@ -106,10 +106,10 @@ def test_tiles_agree_with_the_whole_and_what_is_outside_the_mask_never_counts(fr
 
 
 def test_pretrained_features_agree_in_a_tile_that_starts_on_their_grid():
-    planes, backbones = Region.of(tissue(0, (32, 832))[0]).planes(), Backbones.load(pretrained_arrays(default_weights))
-    for whole, tile in zip(backbones.maps(planes), backbones.maps(planes[..., WINDOW_STEP:]), strict=True):
-        core = whole.shape[1] * (832 - 2 * WINDOW_STEP) // 832
-        assert np.allclose(whole[:, -core:], tile[:, -core:], atol=1e-3)
+    planes, backbones = Region.of(tissue(0, (832, 32))[0]).planes(), Backbones.load(pretrained_arrays(default_weights))
+    for whole, tile in zip(backbones.maps(planes), backbones.maps(planes[:, WINDOW_STEP:]), strict=True):
+        core = len(whole) * (832 - 2 * WINDOW_STEP) // 832
+        assert np.allclose(whole[-core:], tile[-core:], atol=1e-3)
 
 
 def test_mosaics_are_kept_for_swatches_only():

@@ -104,8 +104,8 @@ def test_painting_needs_two_classes_and_is_never_a_job(api):
 def test_labels_of_a_geotiff_come_back_on_the_map(api, model, reply):
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(2, 0, 500_000, 0, -2, 6_000_000)}
     with rasterio.MemoryFile() as file:
-        with file.open(driver="GTiff", width=256, height=128, count=1, dtype="uint8", **place) as dataset:
-            dataset.write(pixels(PICTURE), 1)
+        with file.open(driver="GTiff", width=256, height=128, count=3, dtype="uint8", **place) as dataset:
+            dataset.write(pixels(PICTURE).transpose(2, 0, 1))
         image = file.read()
     with rasterio.open(io.BytesIO(api.form("/segment", model=model, image=image, format="geotiff").content)) as found:
         assert found.transform == place["transform"]

@@ -42,7 +42,7 @@ class Segmentation:
         return cls(
             tuple(header["classes"]),
             Box(*header["box"]),
-            arrays["labels"],
+            arrays["labels"].astype(np.uint16, copy=False),
             arrays["confidence"],
             header["warnings"],
             header.get("held_out_iou", {}),

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MIN_SIDE = 8
 ALIGNMENT = 32
 """Margins are multiples of this and tiles start at multiples of the margin, so a segmenter's grids agree in all."""
-MAX_TILE = 1024
+MAX_TILE = 768
 MIN_TILE = 256
 COSTS_PER_TILE = 64_000_000
 """Tiles shrink until classes times pixels is at most this."""

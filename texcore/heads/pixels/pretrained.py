@@ -15,6 +15,7 @@ from texcore.kernels.threads import spread
 WINDOW, WINDOW_STEP = 256, 192
 """DINOv2 sees overlapping windows on a fixed grid, so that time grows with area and tiles agree."""
 DINOV2_LAYERS = [2, 4]
+BAND, RESNET_REACH = 256, 112
 
 
 def pretrained_arrays(weights: Weights) -> Arrays:
@@ -32,7 +33,18 @@ class Backbones:
 
     def maps(self, planes: Floats) -> list[Floats]:
         """At strides of 4, 8, 16, 16 and 16. The planes are NaN outside the mask, and multiples of `GRID` in size."""
-        return [*self.resnet.maps(planes)[1:], *self._tokens(planes)]
+        return [*self._stages(planes), *self._tokens(planes)]
+
+    def _stages(self, planes: Floats) -> list[Floats]:
+        """ResNet's, in bands of rows: the runtime keeps all the memory that its largest input needed."""
+        bands = []
+        for start in range(0, planes.shape[1], BAND):
+            top = max(0, start - RESNET_REACH)
+            band = planes[:, top : start + BAND + RESNET_REACH]
+            maps = self.resnet.maps(np.zeros_like(band) if np.isnan(band[0]).all() else band)[1:]
+            scales = [len(cells) / band.shape[1] for cells in maps]
+            bands.append([m[round((start - top) * s) :][: round(BAND * s)] for m, s in zip(maps, scales, strict=True)])
+        return [np.vstack(stage) for stage in zip(*bands, strict=True)]
 
     def _tokens(self, planes: Floats) -> Floats:
         rows, columns = (n // GRID for n in planes.shape[1:])

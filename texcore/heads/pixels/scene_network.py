@@ -9,7 +9,6 @@ import numpy as np
 from texcore.arrays import Array, Arrays, Floats, under
 from texcore.heads.pixels import perceptron, unet
 from texcore.heads.pixels.hypercolumns import Hypercolumns
-from texcore.kernels.threads import spread
 from texcore.nn import operations
 from texcore.nn.tape import Tensor, constants
 
@@ -78,9 +77,8 @@ class SceneInput:
             return planes.swapaxes(1, 1 + transpose)[:, ::down, ::across]
 
         total = np.zeros((layers["pixels"].shape[1] // 4, *self.picture.shape[:2]), np.float32)
-        for start in range(0, len(symmetries), 2):  # Two at a time bounds the memory.
-            for planes in spread(run, symmetries[start : start + 2]):
-                total += planes
+        for symmetry in symmetries:
+            total += run(symmetry)
         total /= len(symmetries)
         return total
 
