@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from texcore_service.cli import options
 from texcore_service.cli.outputs import check_writable, show
-from texcore_service.cli.terminal import counted, plain, print_json, progress_bar, say, warn_of_files
+from texcore_service.cli.terminal import counted, plain, print_json, progress_bar, say, warn, warn_of_files
 
 if TYPE_CHECKING:
     from texcore_service.client import Client
@@ -54,8 +54,16 @@ def run(client: Client, arguments: Namespace, task: TaskName, model: str | None,
     fields |= options.given(arguments, "database", "save", "format", "parallel", *options.IMAGE_FIELDS)
     with tempfile.TemporaryDirectory() as scratch:
         output = arguments.output or Path(scratch, "rows.jsonl" if arguments.json else "rows.csv")
-        with progress_bar() as draw:
-            summary = client.run(task, model, arguments.image, output=output, progress=partial(draw, task), **fields)
+        try:
+            with progress_bar() as draw:
+                summary = client.run(
+                    task, model, arguments.image, output=output, progress=partial(draw, task), **fields
+                )
+        except KeyboardInterrupt:
+            warn(
+                "The same command resumes the run." if arguments.output else "Only a run with --output can be resumed."
+            )
+            raise
         warn_of_files("Skipped", summary.skipped)
         warn_of_files("Failed on", summary.failed)
         if summary.failed and not summary.answered and not summary.kept:
