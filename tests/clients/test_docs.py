@@ -73,7 +73,7 @@ def test_the_readme_runs_as_written(follow):
 @pytest.mark.backbone
 def test_the_tutorial_runs_as_written(follow, checkout):
     try:
-        fetch(dinov2.PRETRAINED, Settings().weights_dir)
+        fetch(dinov2.Dinov2.pretrained, Settings().weights_dir)
     except InputError as error:
         pytest.skip(str(error))
     assert follow("docs/tutorial.md")
