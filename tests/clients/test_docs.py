@@ -77,7 +77,7 @@ def test_the_tutorial_runs_as_written(follow, checkout):
     except InputError as error:
         pytest.skip(str(error))
     assert follow("docs/tutorial.md")
-    saved = ("overlay.png", "outlines.geojson", "objects.csv", "overlays/2.jpg.png", "marked/scratched.png.png")
+    saved = ("overlay.png", "outlines.geojson", "objects.csv", "overlays/4.jpg.png", "marked/scratched.png.png")
     assert all((checkout / name).stat().st_size for name in saved)
 
 
