@@ -137,7 +137,7 @@ def test_stages_load_once_and_give_what_one_call_gives(ftcm, dtype):
     data = run_stages(stages, shares.append)
     assert data == segment(ftcm, region, {"sigma": 3}).to_bytes()
     assert Segmentation.from_bytes(data).box == Box(12, 9, 3493, 40)
-    assert max(stage.parts for stage in stages) == 5
+    assert max(stage.parts for stage in stages) == 4
     assert len(loads) == 1
     assert len(shares) >= 4
 

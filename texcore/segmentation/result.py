@@ -31,9 +31,8 @@ class Segmentation:
             "warnings": self.warnings,
         }
         header["held_out_iou"] = self.held_out_iou
-        return zlib.compress(
-            pack({"header": json_array(header), "labels": self.labels, "confidence": self.confidence}), 1
-        )
+        labels = self.labels.astype(np.min_scalar_type(len(self.classes)), copy=False)
+        return zlib.compress(pack({"header": json_array(header), "labels": labels, "confidence": self.confidence}), 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

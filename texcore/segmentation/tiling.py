@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 MIN_SIDE = 8
 ALIGNMENT = 32
 """Margins are multiples of this and tiles start at multiples of the margin, so a segmenter's grids agree in all."""
-MAX_TILE = 768
+MAX_TILE = 1024
+"""A segmenter that needs much memory per pixel gives a smaller one as its `max_tile`."""
 MIN_TILE = 256
 COSTS_PER_TILE = 64_000_000
 """Tiles shrink until classes times pixels is at most this."""
@@ -99,7 +100,13 @@ class _Tiler:
         params = (model.method.segment_params or Params).parse(values)
         margin = _aligned(max(1, segmenter.margin(params)), ALIGNMENT)
         affordable = math.isqrt(COSTS_PER_TILE // len(model.classes)) - 2 * margin
-        return cls(model, params, max(1, (side or min(MAX_TILE, max(MIN_TILE, affordable))) // margin) * margin, margin)
+        return cls(
+            model,
+            params,
+            max(1, (side or min(getattr(segmenter, "max_tile", MAX_TILE), max(MIN_TILE, affordable))) // margin)
+            * margin,
+            margin,
+        )
 
     def tiles(self, box: Box) -> list[Box]:
         """A partition of the box, relative to the image."""

@@ -56,6 +56,7 @@ class _SceneSegmenter:
     arrays: Arrays
     projections: list[Floats]
     backbones: Backbones | None
+    max_tile: int = 3 * WINDOW_STEP
 
     def margin(self, params: SegmentParams) -> int:
         return WINDOW_STEP
