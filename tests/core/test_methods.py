@@ -34,7 +34,7 @@ def grain(blur, seed):
     return (128 + 40 * noise / noise.std()).clip(0, 255).astype(np.uint8)
 
 
-@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if not method.pretrained])
+@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if not method.needs_download])
 @settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(seed=st.integers(0, 2**32 - 1), radius=st.integers(12, 28), ring=st.booleans())
 def test_pixels_outside_the_mask_change_nothing(name, seed, radius, ring):
