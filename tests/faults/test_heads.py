@@ -39,7 +39,7 @@ def test_a_head_is_fitted_once_for_all_who_need_it_and_no_other_is(either):
     assert [reply.status_code for reply in replies] == [200, 202] * 3
     assert {api.result(reply)["labels_png"] for reply in replies[1::2]} == {ok(replies[0])["labels_png"]}
     assert (fitted(api, version), len(head_jobs(api, version))) == (["pixels"], 1)
-    assert ok(api.get(f"/models/{version['model']}"))["heads"][0]["validation"] == {"images": 2}
+    assert ok(api.get(f"/models/{version['model']}"))["heads"][0]["validation"]["images"] == 2
     assert api.classify(version["model"], unseen("dots")) == answer
 
 

@@ -26,7 +26,7 @@ def head(name):
             data.cache.get(content_key(planes), lambda planes=planes: {"mean": planes.mean(keepdims=True)})["mean"]
             for planes in (reference.load().planes() for reference in data.references)
         ]
-        return nest(name, {"means": np.array(means), "validation": json_array({"images": len(means)})})
+        return nest(name, {"means": np.array(means), "validation": json_array({"iou": {}, "images": len(means)})})
 
     return Head(fit)
 
