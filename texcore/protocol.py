@@ -62,6 +62,8 @@ class PixelLabels:
 
 
 class Segmenter(Protocol):
+    """One that needs much memory per pixel may also give a `max_tile`."""
+
     def margin(self, params: Any) -> int:
         """How many pixels of context a tile needs on each side."""
 
