@@ -1,5 +1,7 @@
 """An import shows its plan first, and afterwards says what it did."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -40,6 +42,13 @@ def test_a_year_is_no_class_unless_the_user_says_so(bench, embedded, database, t
     bench.page.reload()
     expect(planned(bench)).to_have_text(["2023 2"])
     assert counts(embedded.api, database) == {}
+    bench.page.get_by_text("More corrections").click()
+    bench.page.get_by_label("Encoding").fill("morse")
+    bench.page.keyboard.press("Tab")
+    expect(bench.page.get_by_role("status")).to_contain_text(re.compile("encoding", re.IGNORECASE))
+    bench.forgive(422)
+    expect(bench.page.get_by_label("Encoding")).to_have_value("morse")
+    bench.page.reload()
     bench.press("Import")
     bench.sees("Added 2 references.")
     assert counts(embedded.api, database) == {"2023": 2}

@@ -1,7 +1,7 @@
 // @ts-check
 // An import's dry run: what the service understood, and the user's corrections.
 
-import { deleteJob } from "../service/jobs.js";
+import { deleteJob, resultOf } from "../service/jobs.js";
 import { h } from "../ui/dom.js";
 import { folded } from "../ui/schema.js";
 import { count } from "../ui/text.js";
@@ -12,6 +12,8 @@ import { correctionsOf, dryRun, forgetCorrections, sendArchive } from "./importi
 /** @import { Corrections } from "./importing.js" */
 
 const MAX_CLASSES_LISTED = 60;
+/** @type {Map<string, HTMLElement>} By job, so that a card keeps its fields when the list is drawn again. */
+const cards = new Map();
 
 /** @param {Skips} report @param {string} verb */
 export function skips({ skipped = [], skipped_count: left, ignored_count: ignored }, verb) {
@@ -96,16 +98,22 @@ function correctionFields(plan, given) {
 export async function discardDryRun(job) {
   await deleteJob(job.id);
   forgetCorrections(job.id);
+  cards.delete(job.id);
 }
 
 /** @param {Job} job A dry run that has succeeded. */
-export function planCard(job) {
+export const planCard = (job) => cards.get(job.id) ?? newCard(job);
+
+/** @param {Job} job */
+function newCard(job) {
   const { fields, read, incomplete } = correctionFields(job.result, correctionsOf(job.id) ?? {});
   const source = { dry_run_id: job.id };
   const replan = async () => {
     if (incomplete()) return;
     card.inert = true;
-    await dryRun(job.subject, source, read()).finally(() => (card.inert = false));
+    const next = await dryRun(job.subject, source, read());
+    // If a correction fails, this plan stays, with what was typed.
+    await resultOf(next).catch((error) => discardDryRun(next).then(() => Promise.reject(error)));
     await discardDryRun(job);
   };
   const run = async () => {
@@ -114,7 +122,10 @@ export function planCard(job) {
     await sendArchive(job.subject, { ...source, ...read() });
     await discardDryRun(job);
   };
-  const onchange = () => replan().catch(toastError);
+  const onchange = () =>
+    replan()
+      .catch(toastError)
+      .finally(() => (card.inert = false));
   const parts = [findings(job.result), h("div.stack", { onchange }, fields)];
   const card = h(
     "div.card",
@@ -125,5 +136,6 @@ export function planCard(job) {
       action("Discard", () => discardDryRun(job), "quiet"),
     ),
   );
+  cards.set(job.id, card);
   return card;
 }

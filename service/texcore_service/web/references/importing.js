@@ -53,6 +53,7 @@ export async function dryRun(database, source, corrections, options) {
   const job = await sendArchive(database, { ...source, ...corrections, dry_run: true }, options);
   localStorage.setItem(slot(job.id), JSON.stringify(corrections));
   await sync();
+  return job;
 }
 
 /** @param {string} database @param {File | Entry[]} source @param {Corrections} corrections @param {HTMLElement} place */
