@@ -54,7 +54,7 @@ def test_a_region_opens_with_its_outline_and_label_and_is_saved_as_that_region(b
     bench.visit("picture", database=database, id="part")
     expect(bench.page.get_by_role("button", name="wicker")).to_be_visible()
     bench.page.wait_for_function(
-        """document.querySelector(".outline").getContext("2d").getImageData(0, 0, 1, 1).data[3]"""
+        """() => document.querySelector(".outline").getContext("2d").getImageData(0, 0, 1, 1).data[3]"""
     )
     assert [bench.colour_at(".outline", *point)[3] > 0 for point in [(40, 40), (120, 120)]] == [False, True]
 

@@ -90,8 +90,6 @@ def test_a_cancelled_import_says_what_it_kept(bench, embedded, database):
     ok(api.post(f"/jobs/{job['id']}/cancel"))
     bench.page.reload()
     bench.sees(f"Cancelled. {counts(api, database)['a']:,} references had been added by then")
-    api.delete(f"/databases/{database}")
-    bench.forgive(404)
 
 
 def test_a_file_that_was_moved_is_not_blamed_on_the_service(bench, database, tmp_path):

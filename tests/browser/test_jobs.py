@@ -131,6 +131,6 @@ def test_a_scene_has_channels_a_scale_bar_and_detail_past_its_preview(bench):
     for _ in range(10):
         page.get_by_role("application").press("+")
     expect(page.locator(".scale-bar")).to_have_text("10 µm")
-    page.wait_for_function("document.querySelector('.detail')?.naturalWidth < 200")
+    page.wait_for_function("() => document.querySelector('.detail')?.naturalWidth < 200")
     row = pixels_of(page.get_by_role("application").screenshot())
     assert np.ptp(row[len(row) // 2, 100:200, 0]) > 200

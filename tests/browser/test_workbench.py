@@ -158,11 +158,14 @@ def test_the_key_is_asked_for_and_stays_out_of_copied_commands(bench, tmp_path):
         command, job = bench.run_copied_command(tmp_path, TEXCORE_API_KEY=key)
         assert key not in command
         assert service.api.ended(job)["result"]["model"] == "cloth@1"
+        page.close()
     bench.forgive(401)
 
 
 def test_the_reference_lists_every_route(bench, embedded):
     paths = ok(embedded.api.get("/openapi.json"))["paths"]
-    bench.page.goto(f"{embedded.url}/docs#/queries/classify_region")
-    expect(bench.page.locator(".opblock")).to_have_count(sum(map(len, paths.values())))
+    bench.page.goto(f"{embedded.url}/docs")
+    listed = sum(len(operation["tags"]) for methods in paths.values() for operation in methods.values())
+    expect(bench.page.locator(".opblock")).to_have_count(listed)
+    bench.page.locator("[data-path='/classify-region']").click()
     expect(bench.page.locator(".opblock.is-open")).to_contain_text("top_k")

@@ -22,16 +22,14 @@ const unreachable = () =>
 /** A browser reports a file that it can no longer read as a fault of the network, so this looks for one. */
 export async function checkReadable(entries) {
   for (const { path, file } of entries) {
-    await file
-      .slice(0, 1)
-      .arrayBuffer()
-      .catch(() => {
-        throw new Refusal(
-          0,
-          "unreadable_file",
-          `${path} was moved, changed or deleted after it was chosen. Choose it again.`,
-        );
-      });
+    // A file that has gone may claim to be empty, and any slice of that reads without fault.
+    await (file.size ? file.slice(0, 1) : file).arrayBuffer().catch(() => {
+      throw new Refusal(
+        0,
+        "unreadable_file",
+        `${path} was moved, changed or deleted after it was chosen. Choose it again.`,
+      );
+    });
   }
 }
 
