@@ -19,7 +19,7 @@ const GLOW_RANGE = 0.12;
 const MAX_DEFECTS_LISTED = 10;
 /** @type {Record<string, [string, string]>} */
 const FORMATS = {
-  overlay: ["The service’s overlay, PNG", "defects.png"],
+  overlay: ["Plain overlay, PNG", "defects.png"],
   png: ["Map, 16-bit PNG", "map.png"],
   geojson: ["Outlines, GeoJSON", "defects.geojson"],
 };

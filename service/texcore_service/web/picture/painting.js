@@ -38,8 +38,9 @@ export function paintPanel(sketch) {
   ];
   const width = h("input", { type: "range", min: 2, max: 80, value: 12, oninput: () => setBrush() });
   const opacity = h("input", { type: "range", min: 0, max: 100, value: 40, oninput: () => paint() });
-  const correcting = h("input", { type: "checkbox", onchange: () => correct() });
-  const correction = field("Correct the model’s result", correcting);
+  const doubt = h("div.layer", h("div.grey", { style: "opacity:1" }), heat.element);
+  const correcting = h("input.correcting", { type: "checkbox", onchange: () => correct() });
+  const correction = field("Correct a model’s result", correcting);
   const viewButtons = VIEWS.map((name) => h("button", { onclick: () => paint(name) }, name));
   const [undo, redo] = [action([icon("undo"), "Undo"], () => step(-1)), action([icon("redo"), "Redo"], () => step(1))];
   /** @type {Question} */
@@ -77,7 +78,7 @@ export function paintPanel(sketch) {
   function paint(name = view) {
     view = /** @type {keyof typeof STATUS} */ (name);
     for (const button of viewButtons) button.ariaPressed = String(button.textContent === view);
-    [overlay.element.hidden, heat.element.hidden] = [view !== "Classes", view !== "Unsure"];
+    [overlay.element.hidden, doubt.hidden] = [view !== "Classes", view !== "Unsure"];
     if (view === "Classes") overlay.paint(look());
     // A confidence of 0 is no data. One half is a toss-up between two classes.
     if (view === "Unsure")
@@ -184,7 +185,7 @@ export function paintPanel(sketch) {
     "p.notice",
     "This picture is too large to paint on. Draw shapes under Classify, and save those as references.",
   );
-  const element = h("div.stack", tooLarge, controls);
+  const element = h("div.stack.painting", tooLarge, controls);
 
   /** @param {Question} next */
   function update(next) {
@@ -225,5 +226,5 @@ export function paintPanel(sketch) {
     event.preventDefault();
   });
 
-  return { element, layers: [h("div.layer", overlay.element, heat.element, ink)], update };
+  return { element, layers: [h("div.layer", overlay.element, doubt, ink)], update };
 }

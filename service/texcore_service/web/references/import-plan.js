@@ -61,7 +61,7 @@ function correctionFields(plan, given) {
     String(place + 1),
     `Folders such as ${names.slice(0, 3).join(", ")}`,
   ]);
-  const choices = [["", "What the layout shows"], ...levels, ["label", "One label for all"], ["0", "No labels"]];
+  const choices = [["", "The layout"], ...levels, ["label", "One label for all"], ["0", "No labels"]];
   const label = labelField("Label", given.label, [], null, { required: false });
   const labelled = h("div", { hidden: !given.label }, label.element);
   const onchange = () => (labelled.hidden = source.value !== "label");
@@ -88,7 +88,7 @@ function correctionFields(plan, given) {
   });
   const incomplete = () => source.value === "label" && !label.read();
   return {
-    fields: [h("div.fields", field("Classes come from", source), labelled), folded("More corrections", more)],
+    fields: [h("div.fields.pair", field("Classes come from", source), labelled), folded("More corrections", more)],
     read,
     incomplete,
   };
