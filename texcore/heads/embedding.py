@@ -46,7 +46,7 @@ class Prototypes:
     def fit(cls, centred: Floats, origins: Array, recaptured: Mask, labels: Array) -> Self:
         """From crops' features, each crop's source and kind, and each source's label."""
         deviation = centred.std(axis=0)
-        gains: Floats = 1 / (deviation + 0.1 * deviation.mean() + np.float32(1e-4))
+        gains = (1 / (deviation + 0.1 * deviation.mean() + 1e-4)).astype(np.float32)
         seen, origins = np.unique(origins, return_inverse=True)
         rows: Floats = centred * gains
         shares = _shares(recaptured)

@@ -48,7 +48,7 @@ def viewpoints(count: int, rng: np.random.Generator) -> Array:
 
 def rephotograph(crops: Floats, rng: np.random.Generator) -> None:
     """Change the focus, light, white balance, noise and compression of each crop, in place."""
-    count, channels = crops.shape[:2]
+    count, channels = len(crops), int(crops.shape[1])
     sharpened, sharpening, softness = rng.random((3, count))
     defocus = 0.7 * softness**3 + (MAX_DEFOCUS**2 / 2 - 0.7) * (1 + (softness - 1) / DEFOCUS_SHARE).clip(0)
     blur = np.where(sharpened < 0.25, 0.2 * sharpening - 0.2, defocus)  # half the variance of the point spread

@@ -1,9 +1,8 @@
 """A trained `patchnet` or default method, answering for one region."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import batched
-from operator import call
+from itertools import batched, product
 
 import numpy as np
 
@@ -94,7 +93,9 @@ class RegionModel:
             return np.asarray(network.features(crops[number], points)[0])
 
         first, *others = (partial(learned, network) for network in self._networks)
-        extractors = [first, pretrained, *others] if self._backbones else [first, *others]
-        rows = spread(call, [partial(extract, number) for extract in extractors for number in range(len(crops))])
+        extractors: list[Callable[[int], Floats]] = (
+            [first, pretrained, *others] if self._backbones else [first, *others]
+        )
+        rows = spread(lambda job: job[0](job[1]), product(extractors, range(len(crops))))
         features = np.concatenate([shares @ part for part in batched(rows, len(crops), strict=True)])[None]
         return size, features, self._embeddings[self._groups[size]].describe(features - self._centres[size])[0]
