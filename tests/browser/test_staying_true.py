@@ -23,6 +23,7 @@ def test_the_lists_and_the_matches_follow_changes_made_elsewhere(bench, embedded
     bench.follow("Picture")
     expect(page.locator(".matches a")).to_have_count(4)
     expect(page.locator(f".matches a[title='{best}']")).to_have_count(0)
+    bench.forgive(404)  # the deleted match's thumbnail, if it was still on its way
 
 
 def test_the_legend_and_the_downloads_belong_to_the_result_on_show(bench, picture_view):

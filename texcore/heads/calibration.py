@@ -1,7 +1,7 @@
 """Turning any method's scores into probabilities, by region size, from its scores on held-out regions.
 
 A method may score for two domains: regions taken as the references were, and other photographs. A logistic gate on its
-in-distribution scores then says which a region is, and blends the domains' weights and thresholds.
+in-distribution scores then says how likely each is, and the probabilities are a mixture of the domains' own.
 """
 
 import math
@@ -40,27 +40,23 @@ class Calibration:
     def fit(cls, validation: Arrays) -> Self | None:
         """From held-out regions' `scores`, `in_distribution`, `class`, `domain`, `area` and `radius`, if enough.
 
-        An ensemble also gives its `prior` weights, as (domains, members), for scores of unit deviation.
+        An ensemble also gives its `prior` weights for each region, as (regions, members), for scores of unit deviation.
         """
-        validation = dict(validation)
-        prior = validation.pop("prior", np.ones(validation["scores"].shape[1] * validation["in_distribution"].shape[1]))
         rows, domain_count = [], validation["in_distribution"].shape[1]
         for radius in np.unique(validation["radius"]):
             part = {name: values[validation["radius"] == radius] for name, values in validation.items()}
-            members = [part["domain"] == domain for domain in range(domain_count)]
-            if min(map(np.count_nonzero, members)) < MIN_REGIONS / domain_count:
+            domains = [part["domain"] == domain for domain in range(domain_count)]
+            if min(map(np.count_nonzero, domains)) < MIN_REGIONS / domain_count:
                 continue
             in_distribution = part["in_distribution"].astype(float)
-            gate = _fit_gate(in_distribution.reshape(len(in_distribution), -1), members[0])
-            shares = _shares(gate, in_distribution)
-            deviations = np.sqrt(part["scores"].astype(float).var(axis=2).mean(axis=0)) + 1e-9
-            gated = np.einsum("nd,nec->ndec", shares, part["scores"] / deviations[:, None])
-            weights = _fit_weights(gated.reshape(len(gated), -1, gated.shape[-1]), part["class"], prior.ravel())
+            gate = _fit_gate(in_distribution.reshape(len(in_distribution), -1), domains[0])
+            prior = part.get("prior", np.ones(part["scores"].shape[:2]))
+            weights = [_fit_weights(part["scores"][own], part["class"][own], prior[own][0]) for own in domains]
             thresholds = [
                 _threshold(in_distribution[chosen, domain, -1], FALSE_REJECTION_RATES[domain])
-                for domain, chosen in enumerate(members)
+                for domain, chosen in enumerate(domains)
             ]
-            rows.append((np.log(part["area"]).mean(), weights.reshape(domain_count, -1) / deviations, thresholds, gate))
+            rows.append((np.log(part["area"]).mean(), weights, thresholds, gate))
         rows.sort(key=lambda row: row[0])
         return cls(*(np.array(column) for column in zip(*rows, strict=True))) if rows else None
 
@@ -72,8 +68,11 @@ class Calibration:
         weights, thresholds, gate = ((1 - share) * table[below] + share * table[above] for table in tables)
         if evidence.in_distribution is None:
             return weights[0] @ evidence.scores, True
-        shares = _shares(gate, evidence.in_distribution[None])[0]
-        return shares @ weights @ evidence.scores, bool(shares @ (evidence.in_distribution[:, -1] - thresholds) >= 0)
+        shares = _shares(gate, evidence.in_distribution)
+        logits = weights @ evidence.scores
+        logits -= logits.max(axis=1, keepdims=True)
+        logits += np.log((shares + 1e-12) / np.exp(logits).sum(axis=1))[:, None]
+        return np.logaddexp.reduce(logits), bool(shares @ (evidence.in_distribution[:, -1] - thresholds) >= 0)
 
 
 def _threshold(scores: Array, rate: float) -> float:
@@ -82,11 +81,11 @@ def _threshold(scores: Array, rate: float) -> float:
 
 
 def _shares(gate: Array, in_distribution: Array) -> Array:
-    """(regions, domains): the probability of each domain."""
-    if in_distribution.shape[1] == 1:
-        return np.ones((len(in_distribution), 1))
-    first = expit(gate[0] + in_distribution.reshape(len(in_distribution), -1) @ gate[1:])
-    return np.stack([first, 1 - first], axis=1)
+    """The probability of each domain."""
+    if len(in_distribution) == 1:
+        return np.ones(1)
+    first = expit(gate[0] + in_distribution.ravel() @ gate[1:])
+    return np.array([first, 1 - first])
 
 
 def _fit_gate(inputs: Array, first: Array) -> Array:
@@ -102,16 +101,23 @@ def _fit_gate(inputs: Array, first: Array) -> Array:
 
 
 def _fit_weights(scores: Array, truth: Array, prior: Array) -> Array:
-    """The weights of greatest likelihood: a multiple of the prior, plus penalised amounts of each member."""
-    count, members, classes = scores.shape
+    """A multiple of the prior plus penalised amounts of each member, and then a temperature, by maximum likelihood."""
+    deviations = np.sqrt(scores.astype(float).var(axis=2).mean(axis=0)) + 1e-9
+    basis = np.vstack([prior / prior.sum(), np.eye(len(prior))]) / deviations
+    weights = _likeliest(basis @ scores, truth) @ basis
+    return np.asarray(_likeliest((weights @ scores)[:, None], truth) * weights)
+
+
+def _likeliest(scores: Array, truth: Array) -> Array:
+    """Weights, none negative, for (regions, terms, classes). All but the first are penalised."""
+    count, terms, classes = scores.shape
     targets = (np.eye(classes)[truth] * count + LABEL_SMOOTHING / classes) / (count + LABEL_SMOOTHING)
-    basis, penalties = np.vstack([prior, np.eye(members)]), np.r_[0, np.full(members, WEIGHT_PENALTY)]
+    free = np.arange(terms) == 0
 
-    def loss(amounts: Array) -> tuple[float, Array]:
-        logs = log_softmax(amounts @ basis @ scores, axis=1)
-        gradient = basis @ np.einsum("nc,nec->e", np.exp(logs) - targets, scores) + 2 * penalties * amounts
-        return (penalties @ amounts**2 - (targets * logs).sum()) / count, gradient / count
+    def loss(weights: Array) -> tuple[float, Array]:
+        logs, pull = log_softmax(weights @ scores, axis=1), WEIGHT_PENALTY * weights * ~free
+        gradient = np.einsum("nc,nec->e", np.exp(logs) - targets, scores) + 2 * pull
+        return (pull @ weights - (targets * logs).sum()) / count, gradient / count
 
-    start, bounds = np.r_[1 / prior.sum(), np.zeros(members)], [(1e-3, 1e3)] + [(0, 1e3)] * members
-    weights: Array = minimize(loss, start, jac=True, bounds=bounds).x @ basis
+    weights: Array = minimize(loss, 1.0 * free, jac=True, bounds=[(1e-3 * first, 1e3) for first in free]).x
     return weights

@@ -148,10 +148,10 @@ def _validate(
         rows = samples.held & (groups == group)
         scores, in_distribution = predict(networks, ensembles, features[rows], centres[rows])
         radii = np.array([size.radius for size in SIZES])[samples.sizes[rows]]
-        parts.append((scores, in_distribution, samples.labels[rows], samples.domains[rows], areas[rows], radii))
-    names = ("scores", "in_distribution", "class", "domain", "area", "radius")
-    columns = dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
-    return columns | {"prior": np.array(PRIORS[columns["scores"].shape[1]])}
+        prior = np.array(PRIORS[scores.shape[1]])[group, samples.domains[rows]]
+        parts.append((scores, prior, in_distribution, samples.labels[rows], samples.domains[rows], areas[rows], radii))
+    names = ("scores", "prior", "in_distribution", "class", "domain", "area", "radius")
+    return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
 
 def _prototypes(centred: Floats, samples: Samples) -> Prototypes:
