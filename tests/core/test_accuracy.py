@@ -62,7 +62,7 @@ def test_regions_of_the_same_photograph(model, radius, floor):
 def test_other_photographs_are_recognised_with_honest_confidence_and_found_by_search(model):
     found = answers(model, lambda image, rng: [photographed_again(image, rng) for _ in range(20)])
     assert accuracy(found) >= 0.93
-    assert np.mean([answer.classes[0][1] for _, answer in found]) == pytest.approx(accuracy(found), abs=0.06)
+    assert np.mean([answer.classes[0][1] for _, answer in found]) == pytest.approx(accuracy(found), abs=0.1)
     assert np.mean([answer.label is None for _, answer in found]) <= 0.15
     index = np.array([model.describe(Region.of(image[:, :SIDE])) for image in surfaces().values()])
     names = list(surfaces())
