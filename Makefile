@@ -5,6 +5,10 @@ BIN = $(VENV)/bin
 # Which tests run, as a pytest mark expression. `make test MARKS=` runs them all.
 MARKS ?= not slow
 
+# pip is told not to compile every module, which takes longer than all else. Python then keeps those that are used.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL = $(BIN)/pip install --no-compile --disable-pip-version-check --constraint constraints.txt --editable
+
 .PHONY: serve test lint
 
 serve: $(VENV)/has-service
@@ -35,10 +39,10 @@ $(ENVIRONMENT):
 	@touch $@
 
 $(VENV)/has-service: pyproject.toml constraints.txt $(ENVIRONMENT)
-	$(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable .
+	$(INSTALL) .
 	@touch $@
 
 # The extras `test` and `lint`.
 $(VENV)/has-%: pyproject.toml constraints.txt $(ENVIRONMENT)
-	$(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable ".[$*]"
+	$(INSTALL) ".[$*]"
 	@touch $@ $(VENV)/has-service

@@ -26,13 +26,26 @@ def decoded(file: bytes) -> Array:
     return np.asarray(Image.open(io.BytesIO(file)))
 
 
+def vistex(data: Path) -> list[Array]:
+    return [np.asarray(Image.open(path).convert("RGB")) for path in sorted(data.glob("vistex/*.png"))[::3]]
+
+
+def swatches(pictures: list[Array]) -> dict[str, bytes]:
+    return {f"{n}/1.png": png(picture[:, :256]) for n, picture in enumerate(pictures)}
+
+
+def region_files(pictures: list[Array], radius: int, rng: np.random.Generator) -> list[tuple[bytes, bytes]]:
+    """An image and a mask from each picture, away from its swatch."""
+    masks = [random_shape(radius, rng) for _ in pictures]
+    return [(png(p[-len(m) :, -m.shape[1] :]), png(m)) for p, m in zip(pictures, masks, strict=True)]
+
+
 def round_trips(api: Api, method: str, model: str, pictures: list[Array]) -> Iterator[Row]:
     """A peer's time is one empty request, decoding the image and mask, and its features."""
     rng, rows = np.random.default_rng(0), []
     peer, features = PEERS.get(method, ("", None))
     for radius in RADII:
-        masks = [random_shape(radius, rng) for _ in pictures]
-        files = [(png(p[-len(m) :, -m.shape[1] :]), png(m)) for p, m in zip(pictures, masks, strict=True)]
+        files = region_files(pictures, radius, rng)
 
         def ours(files: list[tuple[bytes, bytes]] = files) -> None:
             for image, mask in files:
@@ -89,10 +102,10 @@ def mosaic(api: Api, folder: Path) -> Iterator[Row]:
 
 
 def run(data: Path) -> Iterator[Row]:
-    pictures = [np.asarray(Image.open(path).convert("RGB")) for path in sorted(data.glob("vistex/*.png"))[::3]]
+    pictures = vistex(data)
     with embedded_service() as service:
         api = service.api
-        database = api.database({f"{n}/1.png": png(picture[:, :256]) for n, picture in enumerate(pictures)})
+        database = api.database(swatches(pictures))
         models = {method: api.train(database, method=method)["name"] for method in METHODS}
         for method, model in models.items():
             yield from round_trips(api, method, model, pictures)

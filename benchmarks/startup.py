@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row, best_times, once
 from tests.support.api import ok, texture_files, unseen
-from tests.support.processes import Service
+from tests.support.processes import Service, eventually
 from texcore.kernels.threads import thread_count
 from texcore.methods.registry import METHODS
 
@@ -18,8 +18,10 @@ def run(data: Path) -> Iterator[Row]:
         service = Service(Path(scratch), threads=thread_count(), NUMBA_CACHE_DIR=kernels)
         seconds, api, image = once(service.start), service.api, unseen("brick")
         try:
+            yield Row("First start, until ready", seconds)
+            seconds += once(lambda: eventually(lambda: "kernels compiled" in service.log.read_text(), 600))
             compiled = set(kernels.rglob("*.nbc"))
-            yield Row("First start, until ready", seconds, note=f"{len(compiled)} kernels compiled")
+            yield Row("First start, until every kernel is compiled", seconds, note=f"{len(compiled)} kernels")
             database = api.database(texture_files())
             for method in reversed(METHODS):
                 api.train(database, method, method=method)
@@ -31,6 +33,6 @@ def run(data: Path) -> Iterator[Row]:
                 first = once(lambda ask=ask: ok(ask()))
                 yield Row(f"First {route}, {method}", first, note=f"then {best_times(ask)[0] * 1e3:.1f} ms")
             if late := set(kernels.rglob("*.nbc")) - compiled:
-                raise RuntimeError(f"Kernels were compiled after the service was ready: {sorted(late)}")
+                raise RuntimeError(f"Kernels were compiled after the warm-up: {sorted(late)}")
         finally:
             service.stop()

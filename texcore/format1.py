@@ -38,6 +38,7 @@ def _regions(arrays: Arrays, embeddings: list[Arrays]) -> Arrays:
     added = {
         "backbones": json_array(["dinov2"] if under("method/backbones", arrays) else []),
         "pixel_size": json_array(None),
+        "zooms": np.array([3.2, 2.2, 1.45, 1, 1]),
         "networks/0/bands": np.array(3),
         "networks/0/steered": np.array(False),
         "groups": np.arange(len(embeddings)),

@@ -3,6 +3,7 @@
 import gc
 import os
 import shlex
+import threading
 import time
 
 import structlog
@@ -17,18 +18,21 @@ from texcore_service.store.space import is_full
 from texcore_service.store.tables import versions as version_table
 
 MODELS_PRELOADED = 3
+KERNEL_LOADING_SECONDS = 2
+"""Enough to load them from Numba's cache. The first start compiles them, and goes on with that while it serves."""
 
 log = structlog.get_logger()
 
 
 def get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
-    """Compile and load what the first query would otherwise wait for."""
+    """Load what the first query would otherwise wait for."""
     try:
-        log.info("warming up; the first start compiles kernels, which takes a while")
-        compiling.warm_up()
-        gc.freeze()  # or a request would now and then wait while every imported object is looked over
+        kernels = threading.Thread(target=_compile_kernels, daemon=True)
+        kernels.start()
+        deadline = time.monotonic() + KERNEL_LOADING_SECONDS
         _wait_for_storage(runtime)
         picture = demo.install(runtime) if with_demo else None
+        kernels.join(deadline - time.monotonic())
     except Exception:
         log.exception("the service cannot start")
         os._exit(1)
@@ -45,6 +49,12 @@ def get_ready(runtime: Runtime, url: str, with_demo: bool) -> None:
             f"-F 'region={demo.REGION}'\n",
             flush=True,
         )
+
+
+def _compile_kernels() -> None:
+    compiling.warm_up(first=("texcore.regions", "texcore.retrieval", "texcore.features"))
+    gc.freeze()  # or a request would now and then wait while every imported object is looked over
+    log.info("kernels compiled")
 
 
 def _wait_for_storage(runtime: Runtime) -> None:
@@ -69,6 +79,7 @@ def _preload(runtime: Runtime) -> None:
         ).all()
     for version in reversed(recent):
         loaded = runtime.models.load(version.blob)
+        _ = loaded.query_length  # which runs the model once
         if version.database:
             try:
                 loaded.index(version)

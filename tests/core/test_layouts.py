@@ -97,6 +97,11 @@ DATA_SETS = {
         | {"class_dict.csv": "name;r;g;b\r\nVoid;0;0;0\r\noak;48;112;32\r\nash;176;112;32\r\n"},
         BOTH,
     ),
+    "CamVid, through a spreadsheet": (
+        {"train/b.png": PHOTO, "train_labels/b.png": COLOURED}
+        | {"class_dict.csv": "name,r,g,b\nVoid,0,0,0\noak,048,112.0,32\nash,1.76E+02,112,32\nTotal,48,112,32\n"},
+        BOTH,
+    ),
     "CVAT": (
         {"JPEGImages/a.jpg": PHOTO, "SegmentationClass/a.png": COLOURED, "SegmentationObject/a.png": COLOURED}
         | {"labelmap.txt": "# label:color_rgb:parts:actions\nbackground:0,0,0::\noak:48,112,32::\nash:176,112,32::\n"},

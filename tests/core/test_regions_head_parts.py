@@ -13,8 +13,9 @@ from texcore.kernels.gemm import dense
 from texcore.nn.augmentation import rephotograph, rotations, viewpoints
 from texcore.nn.tape import Tape
 from texcore.region import Region
+from texcore.sampling.crops import draw
 from texcore.sampling.random_regions import random_shape
-from texcore.sampling.sources import UNLABELLED, draw
+from texcore.sampling.sources import UNLABELLED
 from texcore.sampling.warping import AS_LIT, upright, warp
 
 

@@ -159,6 +159,7 @@ def test_map_coordinates_that_cannot_be_placed_are_refused_by_name():
         (box(12, 20, 20, 28, crs=named("urn:ogc:def:crs:OGC:1.3:CRS84")), open_image(tiff(RGB))),
         (box(12, 20, 20, 28, crs=named("EPSG:1")), regional),
         (box(12, 20, 20, 28), regional),
+        (box(8.54, 17.37, 8.55, 17.38), open_image(tiff(RGB))),
     ]:
         with pytest.raises(InputError) as caught:
             read_region(document, 48, 32, image=image)

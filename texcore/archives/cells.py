@@ -31,6 +31,10 @@ def typed(columns: Mapping[str, Sequence[str]], delimiter: str) -> dict[str, Seq
     return {title: chosen(title) for title in columns}
 
 
+def number_in(cell: str) -> float | None:
+    return next((float(found[0]) for point in NUMBERS if (found := _numbers([cell], point))), None)
+
+
 def _numbers(cells: Sequence[str], point: str) -> list[Cell] | None:
     found: list[Cell] = []
     for cell in cells:

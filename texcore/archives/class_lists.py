@@ -2,13 +2,15 @@
 
 import re
 
-from texcore.archives.tables import DELIMITERS, rows_of
+from texcore.archives.cells import number_in
+from texcore.archives.tables import DELIMITERS, plain, rows_of
 
 ClassList = list[str] | dict[str, str]
 """From value 0, or by value (`"3"`) or colour (`"#rrggbb"`)."""
 CHANNEL = r"[\s\"]*(\d+)(?:\.0+)?[\s\"]*"
 LABEL_MAP_LINE = re.compile(rf'"?([^#:"][^:]*):(?:{CHANNEL}[,;\t]{CHANNEL}[,;\t]{CHANNEL})?(?::.*)?')
 HEX_COLOUR = re.compile(r"#[0-9a-fA-F]{6}")
+TOTALS = ("total", "grandtotal", "sum")
 MAX_YAML_CHARACTERS = 1 << 20
 
 
@@ -50,15 +52,18 @@ def _from_table(rows: list[list[str]]) -> dict[str, str]:
         initials = [cell[0] for cell in map(str.casefold, row) if cell in ("r", "g", "b", "red", "green", "blue")]
         if sorted(initials) == ["b", "g", "r"]:
             order = [initials.index(initial) for initial in "rgb"]
-        numbers = [cell.partition(".")[0] for cell in row if re.fullmatch(r"[0-9]{1,5}(\.0+)?", cell)]
+        values = [number_in(cell.lstrip("0") if re.fullmatch("0+[1-9][0-9]*", cell) else cell) for cell in row]
+        numbers = [int(value) for value in values if value is not None and value.is_integer() and 0 <= value < 1e5]
         colours = [cell.lower() for cell in row if HEX_COLOUR.fullmatch(cell)]
-        words = [cell for cell in row if cell and not re.fullmatch(r"[0-9.]+", cell) and cell.lower() not in colours]
+        words = [c for c, value in zip(row, values, strict=True) if c and value is None and c.lower() not in colours]
+        if row is rows[-1] and words and plain(words[0]) in TOTALS:
+            continue
         if len(numbers) in (3, 4):
             colours.append(_hex(tuple(numbers[at - 3] for at in order)))
-        keys = [str(int(numbers[0]))] * (len(numbers) in (1, 4)) if numbers else []
+        keys = [str(numbers[0])] * (len(numbers) in (1, 4)) if numbers else []
         names |= dict.fromkeys(keys + colours, words[0]) if words else {}
     return names
 
 
-def _hex(channels: tuple[str, ...]) -> str:
+def _hex(channels: tuple[str | int, ...]) -> str:
     return "#" + "".join(f"{int(channel):02x}" for channel in channels)

@@ -73,8 +73,8 @@ class BackboneFeatures(_Features):
 
         def pooled(region: Region) -> Array:
             check_query(region := region.trimmed())
-            windows = windows_of(region, SIZES[size := size_of(region.area)].radius)
-            rows = [backbone_features([backbone], window.planes(np.nan), size, cache) for window in windows]
+            windows = windows_of(region, (size := SIZES[size_of(region.area)]).radius)
+            rows = [backbone_features([backbone], window.planes(np.nan), size.zoom, cache) for window in windows]
             return np.asarray(np.average(rows, axis=0, weights=[window.area for window in windows]), np.float32)
 
         return np.array(spread(pooled, regions_of(X, masks)))

@@ -6,8 +6,9 @@ import numpy as np
 
 from texcore.arrays import Array, Arrays, Floats, nest, under
 from texcore.features.backbone import Backbone, Layer, cell_weights
-from texcore.features.graph import Graph, Run
+from texcore.features.graph import Graph
 from texcore.features.resampling import resize
+from texcore.features.runtime import Session
 from texcore.features.weights import Pretrained
 
 PATCH = 14
@@ -76,12 +77,11 @@ class Dinov2(Backbone):
         return [*maps.reshape(-1, rows, columns, WIDTH), states[-1:, :1]][:depth]
 
 
-def _network(arrays: Arrays, depth: int) -> Run:
+def _network(arrays: Arrays, depth: int) -> Session:
     graph = Graph()
 
     def linear(name: str, values: str) -> str:
-        part = under(name, arrays)
-        return graph("com.microsoft.DynamicQuantizeMatMul", values, part["weight"], part["scale"], "", part["bias"])
+        return graph.quantised_linear(values, **under(name, arrays))
 
     def norm(name: str, values: str) -> str:
         return graph("LayerNormalization", values, arrays[f"{name}/weight"], arrays[f"{name}/bias"], epsilon=1e-6)

@@ -1,13 +1,13 @@
-"""Writing a network as an ONNX graph, and running it on the calling thread."""
+"""Writing a network as an ONNX graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from texcore.arrays import Array, Floats
-
-Run = Callable[..., list[Floats]]
+from texcore.arrays import Array
+from texcore.features.runtime import CPU, Session, providers
 
 
 class Graph:
@@ -24,11 +24,18 @@ class Graph:
         self._nodes.append((operator, [self._name(value) for value in inputs], outputs, attributes))
         return outputs
 
-    def compile(self, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]) -> Run:
-        """A function from float32 inputs of those shapes, by keyword, to the outputs. Threads may share it."""
-        # Imported here because they take long, and most commands and methods never need them.
-        import onnxruntime
-        from onnx import TensorProto, helper, numpy_helper
+    def quantised_linear(self, values: str, weight: Array, scale: Array, bias: Array) -> str:
+        """From 8-bit weights and each column's scale. Only the CPU's provider can multiply them as they are."""
+        if providers()[0] == CPU:
+            return self("com.microsoft.DynamicQuantizeMatMul", values, weight, scale, "", bias)
+        return self("Add", self("MatMul", values, weight * scale), bias)
+
+    def compile(self, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]) -> Session:
+        """A function from float32 inputs of those shapes, by keyword, to the outputs."""
+        return Session(functools.partial(self._serialised, inputs, outputs))
+
+    def _serialised(self, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]) -> bytes:
+        from onnx import TensorProto, helper, numpy_helper  # slow to import
 
         nodes = []
         for operator, taken, given, attributes in self._nodes:
@@ -42,13 +49,8 @@ class Graph:
             [numpy_helper.from_array(value, name) for name, value in self._constants.items()],
         )
         versions = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        options.enable_mem_pattern = False  # It would keep a plan for every shape of region.
-        model = helper.make_model(graph, ir_version=9, opset_imports=versions).SerializeToString()
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        return lambda **values: session.run(outputs, values)
+        model: bytes = helper.make_model(graph, ir_version=9, opset_imports=versions).SerializeToString()
+        return model
 
     def _name(self, value: str | Array) -> str:
         if isinstance(value, str):

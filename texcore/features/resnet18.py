@@ -6,7 +6,8 @@ import numpy as np
 
 from texcore.arrays import Arrays, Floats
 from texcore.features.backbone import Backbone, Layer
-from texcore.features.graph import Graph, Run
+from texcore.features.graph import Graph
+from texcore.features.runtime import Session
 from texcore.features.weights import Pretrained
 
 STAGES = 3
@@ -45,7 +46,7 @@ class Resnet18(Backbone):
         return [cells[0] for cells in self._network(depth)(image=image[None])]
 
 
-def _network(arrays: Arrays, depth: int) -> Run:
+def _network(arrays: Arrays, depth: int) -> Session:
     graph = Graph()
 
     def convolve(name: str, values: str, stride: int = 1) -> str:

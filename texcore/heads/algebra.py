@@ -34,6 +34,14 @@ def solve_ridge(gram: Array, targets: Array, ridge: float) -> Floats:
     return np.ascontiguousarray(scipy.linalg.cho_solve(factor, targets, check_finite=False), np.float32)
 
 
+def solve_scatter(rows: Floats, targets: Floats, ridge: float) -> Floats:
+    """(rowsᵀ rows + ridge I)⁻¹ targets. With fewer rows than columns, it is by the Woodbury identity."""
+    if len(rows) >= rows.shape[1]:
+        return solve_ridge(rows.T @ rows, targets, ridge)
+    solved: Floats = (targets - rows.T @ solve_ridge(rows @ rows.T, rows @ targets, ridge)) / np.float32(ridge)
+    return solved
+
+
 def unit(rows: Floats) -> Floats:
     scaled: Floats = rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + np.float32(1e-20))
     return scaled

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_expit, log_softmax
 
 from texcore.arrays import Array, Arrays
 from texcore.protocol import Evidence
@@ -20,6 +20,8 @@ LABEL_SMOOTHING = 0.3
 """How many regions' worth of the targets is spread over all classes, so that no errors is not certainty."""
 WEIGHT_PENALTY = 15
 """On squared departures from the prior, in regions' worth of loss. A few hundred regions cannot settle many weights."""
+GATE_PRIOR = 8
+"""Over the radius, the prior log odds of the first domain. A tiny region of another photograph can seldom be named."""
 FALSE_REJECTION_RATES = (0.035, 0.08)
 """For each domain, the share of regions of known classes that may fall under the threshold."""
 
@@ -49,7 +51,7 @@ class Calibration:
             if min(map(np.count_nonzero, domains)) < MIN_REGIONS / domain_count:
                 continue
             in_distribution = part["in_distribution"].astype(float)
-            gate = _fit_gate(in_distribution.reshape(len(in_distribution), -1), domains[0])
+            gate = _fit_gate(in_distribution.reshape(len(in_distribution), -1), domains[0], radius)
             prior = part.get("prior", np.ones(part["scores"].shape[:2]))
             weights = [_fit_weights(part["scores"][own], part["class"][own], prior[own][0]) for own in domains]
             thresholds = [
@@ -88,16 +90,20 @@ def _shares(gate: Array, in_distribution: Array) -> Array:
     return np.array([first, 1 - first])
 
 
-def _fit_gate(inputs: Array, first: Array) -> Array:
-    """Logistic regression, with both domains equally likely."""
+def _fit_gate(inputs: Array, first: Array, radius: float) -> Array:
+    """Ridge logistic regression on balanced domains, plus the prior. Importing scikit-learn's would take longer."""
     if first.all():
         return np.zeros(1 + inputs.shape[1])
-    from sklearn.linear_model import LogisticRegression  # slow to import
-
     centre, deviation = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-    fitted = LogisticRegression(class_weight="balanced").fit((inputs - centre) / deviation, first)
-    slopes = fitted.coef_[0] / deviation
-    return np.concatenate([fitted.intercept_ - centre @ slopes, slopes])
+    signed = np.where(first, 1, -1)[:, None] * np.c_[np.ones(len(inputs)), (inputs - centre) / deviation]
+    shares = 0.5 / np.where(first, first.mean(), 1 - first.mean())
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        margins, slopes = signed @ weights, np.r_[0, weights[1:]]
+        return slopes @ slopes / 2 - shares @ log_expit(margins), slopes - shares * expit(-margins) @ signed
+
+    intercept, *slopes = minimize(loss, np.zeros(signed.shape[1]), jac=True).x / np.r_[1, deviation]
+    return np.array([intercept - centre @ slopes + GATE_PRIOR / radius, *slopes])
 
 
 def _fit_weights(scores: Array, truth: Array, prior: Array) -> Array:

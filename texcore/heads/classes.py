@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from texcore.arrays import Array, Floats
-from texcore.heads.algebra import class_means, principal_axes, solve_ridge, unit
+from texcore.heads.algebra import class_means, principal_axes, solve_ridge, solve_scatter, unit
 
 SHRINKAGE = 0.6
 COMPONENTS = 96
@@ -47,7 +47,7 @@ class ClassHead:
         deviation /= importance
         for array in (rows, means, residuals):
             array /= deviation
-        weights = solve_ridge(residuals.T @ residuals / len(rows), means.T, SHRINKAGE)
+        weights = len(rows) * solve_scatter(residuals, means.T, SHRINKAGE * len(rows))
 
         variances, directions = np.linalg.eigh(means @ weights)
         strongest = slice(-min(max(1, class_count - 1), MAX_KERNEL_CLASSES), None)
@@ -62,7 +62,8 @@ class ClassHead:
         coefficients = np.zeros((len(exemplars), 0), np.float32)
         if class_count <= MAX_KERNEL_CLASSES:
             targets = np.eye(class_count, dtype=np.float32)[labels[:MAX_EXEMPLARS]] - 1 / class_count
-            coefficients = solve_ridge(_angular_kernel(unit(exemplars) @ unit(exemplars).T), targets, KERNEL_RIDGE)
+            directions = unit(exemplars)
+            coefficients = solve_ridge(_angular_kernel(directions @ directions.T), targets, KERNEL_RIDGE)
         # A class's mean scores about 1, so that heads differ only in how far to trust them.
         peaks = (means.T * weights).sum(axis=0) / 2
         scale = peaks.mean() + np.float32(1e-6)

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from texcore.arrays import Array, Floats, Mask
-from texcore.heads.algebra import class_means, principal_axes, solve_ridge, unit
+from texcore.heads.algebra import class_means, principal_axes, solve_ridge, solve_scatter, unit
 from texcore.sampling.sources import UNLABELLED
 
 LENGTH = 128
@@ -53,11 +52,10 @@ class Prototypes:
         means = class_means(rows * shares, origins, len(seen)) / class_means(shares, origins, len(seen))
         rows -= means[origins]
         rows *= np.sqrt(shares)
-        scatter = rows.T @ rows / max(1, len(rows) - len(seen))
-        scatter.flat[:: len(scatter) + 1] += SHRINKAGE
-        root = scipy.linalg.cholesky(scatter, lower=True, check_finite=False)
-        white = scipy.linalg.solve_triangular(root, means.T, lower=True, check_finite=False).T
-        points = white @ principal_axes(white, min(LENGTH, len(seen) - 1))
+        freedom = max(1, len(rows) - len(seen))
+        gram = freedom * means @ solve_scatter(rows, means.T, SHRINKAGE * freedom)  # of the whitened means
+        axes = principal_axes(gram, min(LENGTH, len(seen) - 1))
+        points = axes * np.sqrt(np.vecdot(axes, gram @ axes, axis=0).clip(0))
         points = unit(points / (points.std(axis=0) + np.float32(1e-6)) ** WHITENING_POWER)
         vectors = np.zeros((len(labels), points.shape[1]), np.float32)
         vectors[seen] = _diffused(points, labels[seen])
@@ -80,7 +78,7 @@ class Embedding:
         rows, targets = (features[seen] - centre) * prototypes.gains, prototypes.vectors[origins[seen]]
         roots = np.sqrt(_shares(recaptured[seen]) / len(rows))
         weighted = rows * roots
-        weights = solve_ridge(weighted.T @ weighted, weighted.T @ (targets * roots), LINEAR_RIDGE)
+        weights = solve_scatter(weighted, weighted.T @ (targets * roots), LINEAR_RIDGE)
         weights = np.hstack([weights, prototypes.spare_axes])
         exemplars = unit(rows[:MAX_EXEMPLARS] @ weights)
         residuals = np.zeros_like(exemplars)

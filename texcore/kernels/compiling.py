@@ -1,4 +1,4 @@
-"""Numba kernels: serial, free of the GIL, with one signature each so that all can be compiled before serving."""
+"""Numba kernels: serial, free of the GIL, with one signature each so that all can be compiled ahead of use."""
 
 import functools
 import hashlib
@@ -12,7 +12,7 @@ import numba
 
 IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
-_compilers: list[Callable[[], object]] = []
+_compilers: list[tuple[str, Callable[[], object]]] = []
 
 
 def kernel[**P, R](signature: str, **options: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -29,7 +29,7 @@ def kernel[**P, R](signature: str, **options: Any) -> Callable[[Callable[P, R]],
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             return cast(R, compiled()(*args, **kwargs))
 
-        _compilers.append(compiled)
+        _compilers.append((function.__module__, compiled))
         return call
 
     return decorate
@@ -54,7 +54,7 @@ def _sources_digest(module: str) -> str:
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 
-def warm_up() -> None:
-    """Compile every kernel that has been imported."""
-    for compiled in _compilers:
+def warm_up(first: tuple[str, ...] = ()) -> None:
+    """Compile every kernel that has been imported, starting with those of the packages `first`."""
+    for _, compiled in sorted(_compilers, key=lambda entry: not entry[0].startswith(first)):
         compiled()

@@ -78,11 +78,16 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), "texcore", lambda: setattr(_this_thread, "pooled", True))
 
 
+def is_pooled() -> bool:
+    """Whether this thread is doing an item of a `spread`."""
+    return getattr(_this_thread, "pooled", False)
+
+
 def spread[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`[function(item) for item in items]` on all cores. Inside another `spread` it runs in place."""
     items = list(items)
     with serial_blas:
-        if len(items) < 2 or thread_count() == 1 or getattr(_this_thread, "pooled", False):
+        if len(items) < 2 or thread_count() == 1 or is_pooled():
             return [function(item) for item in items]
         return list(_pool().map(function, items))
 

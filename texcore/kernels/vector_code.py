@@ -1,7 +1,4 @@
-"""What the hand-vectorised kernels share: the width of this CPU's registers, aligned memory, and bits of LLVM code.
-
-Numba's cache does not see this file: after a change here, delete the `__pycache__` folders.
-"""
+"""What the hand-vectorised kernels share: the width of this CPU's registers, aligned memory, and bits of LLVM code."""
 
 import math
 import mmap

@@ -21,9 +21,11 @@ Loss = Callable[[Tape, int, int], None]
 class Trainer:
     """Updates `layers` in place, each at its own peak learning rate. The result does not depend on the cores."""
 
-    def __init__(self, layers: Arrays, rates: Mapping[str, float], steps: int, batch: int = 1) -> None:
+    def __init__(
+        self, layers: Arrays, rates: Mapping[str, float], steps: int, batch: int = 1, *, orthogonal: bool = False
+    ) -> None:
         self._layers, self._rates, self._steps, self._batch = layers, rates, steps, batch
-        self._optimisers = {name: Optimiser(layer) for name, layer in layers.items()}
+        self._optimisers = {name: Optimiser(layer, orthogonal=orthogonal) for name, layer in layers.items()}
         self._done = 0
 
     def run(self, loss: Loss, progress: Progress = no_progress, until: float = 1) -> None:

@@ -24,6 +24,8 @@ def place(outlines: Sequence[Array], document: dict[str, Any], canvas: Canvas) -
         points = _stated(points, _name_of(document["crs"]), georeference)
     elif georeference:
         points = _inferred(points, georeference, canvas)
+    elif len(points) > 3 and np.ptp(points, axis=0).max() < MIN_SPAN and (points % 1).any() and _are_degrees(points):
+        raise _not_placed("they look like longitude and latitude")
     for outline, placed in zip(outlines, np.split(points, np.cumsum([len(one) for one in outlines[:-1]])), strict=True):
         outline[:] = placed
 
@@ -35,13 +37,17 @@ def _name_of(crs: object) -> str:
     return text_of(crs) or "an unnamed system"
 
 
+def _not_placed(system: str) -> InputError:
+    return InputError(
+        "map_coordinates",
+        f"The region is in map coordinates ({system}), but the image does not say where on the map it lies. "
+        "Send it as a GeoTIFF, or give the region in pixels, with a `crs` of null.",
+    )
+
+
 def _stated(points: Array, crs: str, georeference: Georeference | None) -> Array:
     if georeference is None or georeference.crs is None:
-        raise InputError(
-            "map_coordinates",
-            f"The region is in map coordinates ({crs[:80]}), but the image does not say where on the map it lies. "
-            "Send it as a GeoTIFF, or give the region in pixels, with no `crs`.",
-        )
+        raise _not_placed(crs[:80])
     placed = georeference.to_pixels(points, crs)
     if not _are_pixels(placed):
         detail = f"The region's coordinates in {crs[:80]} lie far outside the image. Give x or longitude first."
@@ -52,7 +58,7 @@ def _stated(points: Array, crs: str, georeference: Georeference | None) -> Array
 def _inferred(points: Array, georeference: Georeference, canvas: Canvas) -> Array:
     """The one reading that puts the shapes on the image."""
     readings = {"the image's own system": georeference.to_pixels(points)}
-    if georeference.is_on_earth and (np.abs(points) <= [360, 90]).all():
+    if georeference.is_on_earth and _are_degrees(points):
         readings["longitude and latitude"] = georeference.to_pixels(points, LONGITUDE_LATITUDE)
     on_map = [placed for placed in readings.values() if _meets(placed, canvas)]
     in_pixels = _meets(points, canvas) and np.ptp(points, axis=0).max() >= MIN_SPAN
@@ -66,6 +72,10 @@ def _inferred(points: Array, georeference: Georeference, canvas: Canvas) -> Arra
         detail = f"The region lies outside the image, whether it is read in pixels or in {' or in '.join(readings)}."
         raise InputError("region_outside", detail)
     return on_map[-1] if on_map else points
+
+
+def _are_degrees(points: Array) -> bool:
+    return bool((np.abs(points) <= [360, 90]).all())
 
 
 def _are_pixels(points: Array) -> bool:

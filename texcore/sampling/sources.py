@@ -1,4 +1,4 @@
-"""A bounded sample of the references, held in memory, and random regions cut from it under varied light."""
+"""A bounded sample of the references, held in memory."""
 
 import functools
 import math
@@ -13,13 +13,10 @@ import numpy as np
 from texcore.arrays import Array, Floats, Mask
 from texcore.features.resampling import halve, rescale
 from texcore.kernels.threads import spread
-from texcore.nn.augmentation import rephotograph, rotations, viewpoints
 from texcore.protocol import TrainingSet
 from texcore.references import Reference
 from texcore.region import Box, Region
 from texcore.sampling.holdout import hold_out
-from texcore.sampling.random_regions import random_shape
-from texcore.sampling.warping import AS_LIT, upright, warp
 from texcore.stages import Progress
 
 MAX_VALUES = 180_000_000
@@ -30,15 +27,8 @@ WINDOW = 256
 MAX_WINDOWS = 1200
 UNLABELLED_WINDOW = 128
 """A large picture with no label may show several textures, so each window of it stands alone."""
-SHAPES = 48
-MAX_STEP = 1.45
-"""A view whose pixels lie further apart than this is read from the picture at half its size."""
 MAX_REDUCTION, MAX_ENLARGEMENT = 16, 3
 MIN_REDUCED_AREA = 256
-LIGHT = 0.06
-"""The typical change of gain, contrast and offset. Most regions change less, and a few much more."""
-TURNED_LIGHT = 0.14
-"""A surface that turns also meets the light differently."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,69 +108,19 @@ class Sources:
             shares[unlabelled] *= shares[~unlabelled].sum() * min(1, totals[0] / totals[1:].sum())
         return shares
 
-    def cut(self, chosen: Array, radius: int, rng: np.random.Generator) -> Floats:
-        """One random region from each of the `chosen` sources. None is empty."""
-        count, frames = len(chosen), self.frames[chosen]
-        matrices = rotations(rng.uniform(0, 2 * np.pi, count) if self.turning else np.zeros(count))
-        strength = (TURNED_LIGHT if self.turning else LIGHT) * rng.exponential(size=count).clip(0, 3)
-        gain, curve, offset = rng.normal(0, strength, (3, count))
-        light = np.stack([0.2 * offset, np.exp(gain) * (1 + 2 * curve), -2 * np.exp(gain) * curve], axis=1)
-        shapes = _shapes(radius)[rng.integers(SHAPES, size=count)]
-        centres = self._centres(frames, radius, rng)
-        crops = warp(self.pixels, frames, self.channels, shapes, centres, matrices, light.astype(np.float32))
-        if self.channels > 1:
-            crops *= (
-                np.exp(rng.normal(0, 0.15 * strength, (self.channels, count))).T[..., None, None].astype(np.float32)
-            )
-        crops.clip(0, 1, out=crops)
-        return upright(crops) if self.turning else crops
-
-    def recapture(self, chosen: Array, radius: int, rng: np.random.Generator) -> Floats:
-        """As `cut`, but each region is seen as in another photograph."""
-        count, frames = len(chosen), self.frames[chosen]
-        matrices = viewpoints(count, rng)
-        steps = np.sqrt(np.linalg.det(matrices))
-        centres = self._centres(frames, np.rint(radius * steps).astype(int)[:, None], rng)
-        shapes = _shapes(radius)[rng.integers(SHAPES, size=count)]
-        crops = np.empty((count, self.channels, *shapes.shape[1:]), np.float32)
-        for factor, (pixels, all_frames) in ((1, (self.pixels, self.frames)), (2, self._halved)):
-            some = np.flatnonzero((steps > MAX_STEP) == (factor == 2))
-            if not len(some):
-                continue
-            place = centres[some] // factor, matrices[some] / factor
-            lit = AS_LIT.repeat(len(some), axis=0)
-            crops[some] = warp(pixels, all_frames[chosen[some]], self.channels, shapes[some], *place, lit, reflect=True)
-        rephotograph(crops, rng)
-        return upright(crops) if self.turning else crops
-
     @functools.cached_property
-    def _halved(self) -> tuple[Floats, Array]:
+    def halved(self) -> tuple[Floats, Array]:
         """`pixels` and `frames` at half the size, for views from further away, which would otherwise alias."""
-        return _packed([halve(planes) for planes in self._planes()])
+        return _packed([halve(self.planes(source)) for source in range(len(self.frames))])
 
     @functools.cached_property
     def checksums(self) -> Array:
         """A 32-bit hash of each source's pixels."""
-        return np.array([zlib.crc32(planes.data) for planes in self._planes()])
+        return np.array([zlib.crc32(self.planes(source).data) for source in range(len(self.frames))])
 
-    def _planes(self) -> list[Floats]:
-        return [self.pixels[at : at + self.channels * h * w].reshape(-1, h, w) for at, h, w in self.frames]
-
-    def _centres(self, frames: Array, radius: int | Array, rng: np.random.Generator) -> Array:
-        """Pixels inside their masks, away from the edges where there is room."""
-        margins = np.minimum(radius, (frames[:, 1:] - 1) // 2)
-        centres = np.zeros_like(margins)
-        missed = np.arange(len(frames))
-        for _attempt in range(8):
-            centres[missed] = rng.integers(margins[missed], frames[missed, 1:] - margins[missed])
-            missed = np.flatnonzero(np.isnan(self.pixels[frames[:, 0] + centres[:, 0] * frames[:, 2] + centres[:, 1]]))
-            if not len(missed):
-                break
-        for index in missed:
-            start, height, width = frames[index]
-            inside = np.flatnonzero(~np.isnan(self.pixels[start : start + height * width]))
-            centres[index] = divmod(rng.choice(inside), width)
-        return np.asarray(centres)
+    def planes(self, source: int) -> Floats:
+        start, height, width = self.frames[source]
+        return self.pixels[start : start + self.channels * height * width].reshape(-1, height, width)
 
 
 def _packed(planes: list[Floats]) -> tuple[Floats, Array]:
@@ -195,13 +135,6 @@ def scale_factor(area: int, pixel_size: float | None, wanted: float | None) -> f
         return 1
     floor = max(1 / MAX_REDUCTION, min(1, math.sqrt(MIN_REDUCED_AREA / area)))
     return min(max(pixel_size / wanted, floor), MAX_ENLARGEMENT)
-
-
-def draw(shares: Array, count: int, rng: np.random.Generator) -> Array:
-    """`count` indices in random order, each as near to its share as whole numbers allow."""
-    edges = np.cumsum(shares)
-    marks = (np.arange(count) + rng.random()) * (edges[-1] / count)
-    return np.asarray(np.searchsorted(edges, rng.permutation(marks), side="right"))
 
 
 def _fair_share(needs: Sequence[int], total: int) -> int:
@@ -248,17 +181,3 @@ def _statistics(window: Region) -> Array:
     grey = planes.mean(axis=0).ravel()
     contrasts = [np.nansum(np.abs(grey[step:] - grey[:-step])) / window.area for step in (1, 3, 9)]
     return np.array([*np.nanmean(planes, axis=(1, 2)), *np.log(np.add(contrasts, 1e-3))])
-
-
-@functools.cache
-def _shapes(radius: int) -> Mask:
-    """Lobed outlines and, one in four, boxes, all of about a disc's area."""
-    rng, reach = np.random.default_rng(radius), math.ceil(1.2 * radius)
-    shapes = np.zeros((SHAPES, 2 * reach + 1, 2 * reach + 1), bool)
-    for number, canvas in enumerate(shapes):
-        stretch = np.exp(rng.uniform(-0.3, 0.3) * np.array([1, -1]))
-        shape = random_shape(radius, rng) if number % 4 else np.ones(np.rint(1.77 * radius * stretch).astype(int), bool)
-        shape = shape[: len(canvas), : len(canvas)]
-        top, left = (reach - n // 2 for n in shape.shape)
-        canvas[top : top + shape.shape[0], left : left + shape.shape[1]] = shape
-    return shapes

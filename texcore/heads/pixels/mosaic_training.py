@@ -16,7 +16,6 @@ from texcore.kernels.mincut import STEPS
 from texcore.kernels.threads import spread
 from texcore.nn import operations
 from texcore.nn.tape import Tape
-from texcore.nn.training_loop import Trainer
 from texcore.protocol import PixelLabels, TrainingSet
 from texcore.sampling.sources import UNLABELLED, Sources
 from texcore.stages import Progress, portion
@@ -44,7 +43,7 @@ def fit_on_mosaics(data: TrainingSet[Any], progress: Progress) -> Arrays:
     held = Palette.of(sources, sources.held, rng) if len(np.unique(sources.labels[sources.held])) > 1 else everything
     budget = _budget(int(sources.areas[labelled].sum()), classes)
     layers, batch = random_layers(fitted, classes, rng), 2 if budget < 1600 else 4
-    trainer = Trainer(layers, unet.learning_rates(layers, (batch / 4) ** 0.5), budget // batch, batch)
+    trainer = unet.trainer(layers, budget, batch, (batch / 4) ** 0.5)
 
     def loss(palette: Palette, tape: Tape, step: int, example: int) -> None:
         order = np.random.default_rng([data.seed, step, batch]).permutation(len(palette.classes))

@@ -9,7 +9,8 @@ from scipy import ndimage
 from texcore.arrays import Array, Floats, Mask
 from texcore.heads.pixels.layouts import layout
 from texcore.heads.pixels.variation import distortions, relit
-from texcore.sampling.sources import Sources, draw
+from texcore.sampling.crops import draw
+from texcore.sampling.sources import Sources
 from texcore.sampling.warping import AS_LIT, warp
 
 LAYOUTS = 384

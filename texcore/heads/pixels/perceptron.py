@@ -10,7 +10,7 @@ from texcore.kernels.threads import spread
 from texcore.nn import operations
 from texcore.nn.tape import Tape, Tensor, constants
 from texcore.nn.training_loop import Loss
-from texcore.sampling.sources import draw
+from texcore.sampling.crops import draw
 
 BATCH = 384
 LABEL_SMOOTHING = 0.01

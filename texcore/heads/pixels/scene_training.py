@@ -131,15 +131,10 @@ class _Networks:
     def __init__(
         self, examples: list[Example], classes: int, crops: int, symmetries: list[Symmetry], rng: np.random.Generator
     ) -> None:
-        self._examples, self._classes, self._crops, self._symmetries, self._rng = (
-            examples,
-            classes,
-            crops,
-            symmetries,
-            rng,
-        )
+        self._examples, self._classes, self._crops = examples, classes, crops
+        self._symmetries, self._rng = symmetries, rng
         self._unet = random_layers([example.input for example in examples[-8:]], classes, rng)
-        self._unet_trainer = Trainer(self._unet, unet.learning_rates(self._unet, RATE_FACTOR), crops // BATCH, BATCH)
+        self._unet_trainer = unet.trainer(self._unet, crops, BATCH, RATE_FACTOR)
         self._perceptron = perceptron.random_layers(examples[0].columns.width, HIDDEN, classes, rng)
         rates = dict.fromkeys(self._perceptron, PERCEPTRON_RATE)
         self._perceptron_trainer = Trainer(self._perceptron, rates, int(crops / CROPS_PER_PERCEPTRON_STEP))

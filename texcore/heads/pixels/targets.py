@@ -8,7 +8,7 @@ import numpy as np
 from texcore.arrays import Array, Floats, Mask
 from texcore.heads.pixels.hypercolumns import Hypercolumns
 from texcore.heads.pixels.scribbles import StrokeClassifier
-from texcore.sampling.sources import draw
+from texcore.sampling.crops import draw
 
 SPARSE_SHARE = 0.5
 """A scene with fewer of its pixels labelled gets pseudo-labels."""

@@ -13,6 +13,7 @@ from scipy import ndimage
 from texcore.arrays import Array, Arrays, Floats, Mask
 from texcore.nn import operations
 from texcore.nn.tape import Tensor
+from texcore.nn.training_loop import Trainer
 
 GRID = 16
 """The picture's sides must be multiples of this."""
@@ -20,7 +21,7 @@ FILTER_SIDE = 6
 FILTERS = 64
 WIDTHS = (32, 64, 64, 64)
 CONTRAST_SIDE, SURROUND_SIDE = 7, 65
-RATE, FILTER_RATE = 0.011, 0.06
+RATE, FILTER_RATE = 0.045, 0.15
 
 
 def padded(planes: Floats) -> Floats:
@@ -102,5 +103,6 @@ def random_layers(pictures: Sequence[Floats], rng: np.random.Generator) -> Array
     return layers | {"bottom": operations.random_layer(9 * WIDTHS[-1], WIDTHS[-1], rng, 0.3)}
 
 
-def learning_rates(layers: Arrays, factor: float = 1) -> dict[str, float]:
-    return {name: factor * (FILTER_RATE if name == "filters" else RATE) for name in layers}
+def trainer(layers: Arrays, examples: int, batch: int, rate_factor: float) -> Trainer:
+    rates = {name: rate_factor * (FILTER_RATE if name == "filters" else RATE) for name in layers}
+    return Trainer(layers, rates, examples // batch, batch, orthogonal=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from texcore.arrays import Array, Floats
+from texcore.sampling.crops import cut, recapture
 from texcore.sampling.sources import Sources
 
 
@@ -24,31 +25,34 @@ class Domain:
     max_steps: int
     samples: tuple[int, ...]
     """For each size, the crops that the heads learn from at full effort."""
-    samples_per_source: tuple[float, ...]
-    """For each size, the minimum per source that has no label."""
+    samples_per_labelled: tuple[float, ...]
+    samples_per_unlabelled: tuple[float, ...]
+    """For each size, the minimum per source."""
 
 
 ALIGNED = Domain(
-    Sources.cut,
+    cut,
     bands=3,
     steered=False,
     bags=((6, 4), (8, 4), (11, 8), (20, 16)),
     bags_per_crop=4,
     max_steps=8000,
     samples=(1400, 1800, 1500, 500, 300),
-    samples_per_source=(0.5, 1.5, 1.5, 0.75, 0),
+    samples_per_labelled=(0.5, 1, 0.6, 0.2, 0),
+    samples_per_unlabelled=(0.5, 1.5, 1.5, 0.75, 0),
 )
 """Taken as the references were, under about the same light."""
 
 RECAPTURED = Domain(
-    Sources.recapture,
+    recapture,
     bands=4,
     steered=True,
     bags=((11, 8), (14, 16), (14, 8), (20, 16)),
     bags_per_crop=8,
     max_steps=4500,
     samples=(400, 1200, 2600, 1600, 400),
-    samples_per_source=(0, 0.5, 1.75, 1, 0),
+    samples_per_labelled=(0, 0.5, 0.8, 0.4, 0),
+    samples_per_unlabelled=(0, 0.5, 1.75, 1, 0),
 )
 """Another photograph: nearer or further, turned, tilted and under other light."""
 

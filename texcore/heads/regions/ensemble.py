@@ -14,16 +14,20 @@ NETWORK_FEATURES = sum(WIDTHS[-2:])
 JOINED_NETWORK_WEIGHT = 0.6
 PRIORS = {
     6: [
+        [[5, 0, 0.5, 0, 0, 0], [0, 0, 0, 1.2, 0.1, 1]],
         [[2.5, 0, 0.5, 0, 0, 0], [0, 0, 0, 1.2, 0.1, 1]],
         [[1, 0, 0.6, 0, 0, 0.1], [0, 0, 0, 0.5, 0.1, 1.2]],
     ],
     10: [
+        [[5, 0, 0.4, 0.1, 0.4, 0, 0, 0, 0, 0.1], [0, 0, 0, 0, 0.1, 1.2, 0, 0.5, 0.3, 1.2]],
         [[2.5, 0, 0.4, 0.2, 0.5, 0, 0, 0, 0, 0.1], [0, 0, 0, 0, 0.1, 1.2, 0, 0.5, 0.3, 1.2]],
         [[0.8, 0, 0.3, 0.6, 1, 0, 0, 0, 0.2, 0.4], [0, 0, 0, 0, 0.3, 0.2, 0, 0.4, 0.6, 2]],
     ],
 }
-"""By the number of members: (groups of sizes, domains, members), in the order of `predict`. The patch networks lead on
-small regions and the backbones on large ones, which held-out parts of the references are too like the rest to show."""
+"""By the number of members: (sizes, domains, members), in the order of `predict`. The last size stands for all larger.
+
+The patch networks lead on small regions and the backbones on large ones, which held-out parts of the references are too
+like the rest to show."""
 
 
 @dataclass(frozen=True, eq=False)

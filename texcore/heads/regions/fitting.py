@@ -29,6 +29,7 @@ from texcore.stages import Progress, portion
 FULL_EFFORT_AREA = 2_000_000
 FULL_EFFORT_OUTPUTS = 40
 """Fewer pixels, or fewer classes and clusters, get fewer crops and steps."""
+SAMPLE_POWER = 0.5
 ONE_CLASS_EFFORT = 0.2
 """Sound pictures for finding defects, most likely, which leave little to tell apart."""
 STEPS_PER_ROOT_OUTPUT = 580
@@ -50,7 +51,7 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
     alone = rng.permutation(loose)[:MAX_CLUSTERS]
     effort *= ONE_CLASS_EFFORT if (sources.labels == 0).all() else 1
     outputs = class_count + len(alone)
-    samples = Samples.plan(sources, effort * min(1, outputs / FULL_EFFORT_OUTPUTS) ** 0.5, data.seed)
+    samples = Samples.plan(sources, effort * min(1, outputs / FULL_EFFORT_OUTPUTS) ** SAMPLE_POWER, data.seed)
     steps = int(150 + effort**0.8 * STEPS_PER_ROOT_OUTPUT * outputs**0.5)
     clustering = len(loose) > MAX_CLUSTERS
     first_share, turn = (FIRST_ROUND_SHARE, 0.7) if clustering else (1, 0.9)
@@ -63,7 +64,7 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
     def measure(crop: Floats, size: int) -> Floats:
         own, other = (network.features(crop, TRAINING_POINTS)[0] for network in networks)
         area = np.array([np.count_nonzero(~np.isnan(crop[0, 0]))], np.float32)
-        return np.concatenate([area, own, backbone_features(running, crop[0], size, data.cache), other])
+        return np.concatenate([area, own, backbone_features(running, crop[0], SIZES[size].zoom, data.cache), other])
 
     measured = samples.measure(measure, portion(progress, 0.25, turn))
     areas, features = measured[:, 0], measured[:, 1:]
@@ -83,6 +84,7 @@ def fit_regions(data: TrainingSet[Any], backbones: Sequence[str], progress: Prog
     validation = _validate(networks, features, areas, samples, portion(progress, 0.9, 0.94))
     arrays = nest_numbered("networks", [network.arrays() for network in networks])
     arrays |= {"backbones": json_array(backbones), "pixel_size": json_array(sources.pixel_size)}
+    arrays |= {"zooms": np.array([size.zoom for size in SIZES])}
     arrays |= _heads(features, samples, portion(progress, 0.94, 1))
     return nest("regions", arrays) | weights | nest("validation", validation)
 
@@ -148,7 +150,8 @@ def _validate(
         rows = samples.held & (groups == group)
         scores, in_distribution = predict(networks, ensembles, features[rows], centres[rows])
         radii = np.array([size.radius for size in SIZES])[samples.sizes[rows]]
-        prior = np.array(PRIORS[scores.shape[1]])[group, samples.domains[rows]]
+        priors = np.array(PRIORS[scores.shape[1]])
+        prior = priors[samples.sizes[rows].clip(max=len(priors) - 1), samples.domains[rows]]
         parts.append((scores, prior, in_distribution, samples.labels[rows], samples.domains[rows], areas[rows], radii))
     names = ("scores", "prior", "in_distribution", "class", "domain", "area", "radius")
     return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))

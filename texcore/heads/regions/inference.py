@@ -1,8 +1,7 @@
 """A trained `patchnet` or default method, answering for one region."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import batched, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,18 +24,32 @@ MIN_AREA = 9
 POINTS = 384
 
 
-def backbone_features(backbones: Sequence[Backbone], crop: Floats, size: int, cache: FeatureCache) -> Floats:
+def backbone_features(backbones: Sequence[Backbone], crop: Floats, zoom: float, cache: FeatureCache) -> Floats:
     """Of one (channels, height, width) crop, end to end."""
 
     def compute() -> Arrays:
-        return {"pooled": np.concatenate([backbone.pooled(crop, SIZES[size].zoom) for backbone in backbones])}
+        return {"pooled": np.concatenate([backbone.pooled(crop, zoom) for backbone in backbones])}
 
     if not backbones:
         return np.zeros(0, np.float32)
     if cache is NO_CACHE:
         return compute()["pooled"]
     versions = [backbone.pretrained.sha256 for backbone in backbones]
-    return cache.get(content_key("pooled", *versions, SIZES[size].zoom, crop), compute)["pooled"]
+    return cache.get(content_key("pooled", *versions, zoom, crop), compute)["pooled"]
+
+
+class _View(NamedTuple):
+    """A region's windows, resampled by `scale` to the model's pixel size."""
+
+    size: int
+    scale: float
+    crops: list[Floats]
+    areas: Floats
+
+    def mean(self, measure: Callable[[Floats, float], Floats]) -> Floats:
+        """Weighted by area. `measure` is given a crop and its share."""
+        shares = self.areas / self.areas.sum()
+        return shares @ np.array(spread(lambda n: measure(self.crops[n], shares.item(n)), range(len(shares))))
 
 
 class RegionModel:
@@ -46,6 +59,7 @@ class RegionModel:
         self._backbones = [load_backbone(name, arrays) for name in json_value(arrays["regions/backbones"])]
         self._networks = [PatchNetwork.from_arrays(part) for part in numbered("regions/networks", arrays)]
         self._centres, self._groups = arrays["regions/centres"], arrays["regions/groups"]
+        self._zooms = arrays["regions/zooms"]
         self._embeddings = [Embedding(**part) for part in numbered("regions/embeddings", arrays)]
         self._ensembles = [
             [Ensemble.from_arrays(part) for part in numbered(f"regions/ensembles/{group}", arrays)]
@@ -53,49 +67,50 @@ class RegionModel:
         ]
 
     def examine(self, region: Region) -> Evidence:
-        size, features, descriptor = self._measure(region, NO_CACHE)
-        if not (ensembles := self._ensembles[self._groups[size]]):
+        view = self._view(region)
+        features = self._features(view, NO_CACHE)
+        descriptor = self._descriptor(features, view.size)
+        if not (ensembles := self._ensembles[self._groups[view.size]]):
             return Evidence(np.zeros((1, 0), np.float32), descriptor)
-        scores, in_distribution = predict(self._networks, ensembles, features, self._centres[size])
-        return Evidence(
-            scores[0], descriptor, in_distribution[0], scale_factor(region.area, region.pixel_size, self._pixel_size)
-        )
+        scores, in_distribution = predict(self._networks, ensembles, features, self._centres[view.size])
+        return Evidence(scores[0], descriptor, in_distribution[0], view.scale)
 
     def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
-        return self._measure(region, cache)[2]
+        view = self._view(region)
+        return self._descriptor(self._features(view, cache), view.size)
 
     def pretrained_features(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
         """The backbones' part alone, which no label has shaped. Empty without backbones."""
-        size, features, _ = self._measure(region, cache)
-        width = sum(layer.channels for backbone in self._backbones for layer in backbone.layers)
-        return np.asarray(features - self._centres[size], np.float32)[0, NETWORK_FEATURES:][:width]
+        view = self._view(region)
+        features = view.mean(lambda crop, share: self._pretrained(crop, view.size, cache))
+        return features - self._centres[view.size, NETWORK_FEATURES:][: len(features)]
 
     def similarity(self, query: Floats, references: Floats) -> Floats:
         return references @ query
 
-    def _measure(self, region: Region, cache: FeatureCache) -> tuple[int, Floats, Floats]:
-        """The region's size, its features as one row, and its descriptor."""
+    def _view(self, region: Region) -> _View:
         if region.area < MIN_AREA:
             raise too_small(f"{MIN_AREA} pixels")
         scale = scale_factor(region.area, region.pixel_size, self._pixel_size)
         size = size_of(region.area * scale**2, len(self._groups))
         windows = windows_of(region, SIZES[size].radius / scale)
-        areas = np.array([window.area for window in windows], np.float32)
-        shares = areas / areas.sum()
         crops = [rescale(window.planes(np.nan), scale)[None] for window in windows]
         crops = list(map(upright, crops)) if self._rotation_invariant else crops
+        return _View(size, scale, crops, np.array([window.area for window in windows], np.float32) * scale**2)
 
-        def pretrained(number: int) -> Floats:
-            return backbone_features(self._backbones, crops[number][0], size, cache)
+    def _pretrained(self, crop: Floats, size: int, cache: FeatureCache) -> Floats:
+        return backbone_features(self._backbones, crop[0], float(self._zooms[size]), cache)
 
-        def learned(network: PatchNetwork, number: int) -> Floats:
-            points = min(round(areas[number] * scale**2) or 1, int(POINTS * shares[number]) + 1)
-            return np.asarray(network.features(crops[number], points)[0])
+    def _features(self, view: _View, cache: FeatureCache) -> Floats:
+        """As one row."""
+        total = float(view.areas.sum())
 
-        first, *others = (partial(learned, network) for network in self._networks)
-        extractors: list[Callable[[int], Floats]] = (
-            [first, pretrained, *others] if self._backbones else [first, *others]
-        )
-        rows = spread(lambda job: job[0](job[1]), product(extractors, range(len(crops))))
-        features = np.concatenate([shares @ part for part in batched(rows, len(crops), strict=True)])[None]
-        return size, features, self._embeddings[self._groups[size]].describe(features - self._centres[size])[0]
+        def measure(crop: Floats, share: float) -> Floats:
+            points = min(round(share * total) or 1, int(POINTS * share) + 1)
+            first, *others = (network.features(crop, points)[0] for network in self._networks)
+            return np.concatenate([first, self._pretrained(crop, view.size, cache), *others])
+
+        return view.mean(measure)[None]
+
+    def _descriptor(self, features: Floats, size: int) -> Floats:
+        return np.asarray(self._embeddings[self._groups[size]].describe(features - self._centres[size])[0])

@@ -14,7 +14,8 @@ from texcore.kernels.vector_code import aligned_copy
 from texcore.nn.operations import bag_means, linear, random_layer, softmax
 from texcore.nn.tape import Tape
 from texcore.nn.training_loop import Trainer
-from texcore.sampling.sources import Sources, draw
+from texcore.sampling.crops import draw
+from texcore.sampling.sources import Sources
 from texcore.stages import Progress
 
 PATCHES_PER_STEP = 1024

@@ -4,7 +4,6 @@ A crop depends only on its source's pixels and its number there. So when the dat
 same, and their features come from the cache.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import batched
@@ -13,17 +12,17 @@ from typing import Self
 import numpy as np
 
 from texcore.arrays import Array, Floats
-from texcore.heads.regions.domains import DOMAINS
-from texcore.heads.regions.sizes import SIZES, size_of
+from texcore.heads.regions.domains import ALIGNED, DOMAINS
+from texcore.heads.regions.sizes import SIZES, is_one_window, size_of
 from texcore.kernels.threads import spread
 from texcore.sampling.sources import UNLABELLED, Sources
 from texcore.stages import Progress
 
 MIN_PER_CLASS = 6
 MAX_COVERED = 1600
-"""Up to this many labelled sources, every size has at least as many crops as there are sources."""
-MIN_PER_SIZE = 64
-"""Labelled crops: a quarter of them are enough to calibrate on."""
+"""Up to this many labelled sources, the largest size has an aligned crop for each."""
+MIN_PER_SIZE = (64, 64, 64, 64, 64)
+"""Labelled crops per domain: a quarter of them are enough to calibrate on."""
 RADIUS_FACTORS = (1.0, 0.87, 1.15, 1.3, 0.76)
 
 
@@ -42,12 +41,14 @@ class Samples:
     @classmethod
     def plan(cls, sources: Sources, effort: float, seed: int) -> Self:
         unlabelled = int(np.count_nonzero(sources.labels == UNLABELLED))
-        labelled = max(MIN_PER_CLASS * sources.class_count, min(len(sources.labels) - unlabelled, MAX_COVERED))
-        floor = MIN_PER_SIZE * (2 if labelled and unlabelled else 1)
+        labelled, count = min(len(sources.labels) - unlabelled, MAX_COVERED), _fillable_sizes(sources)
         rows = []
-        for size in range(_fillable_sizes(sources)):
+        for size in range(count):
             for index, domain in enumerate(DOMAINS):
-                least = max(floor, labelled + math.ceil(domain.samples_per_source[size] * unlabelled))
+                each = 1 if domain is ALIGNED and size == count - 1 else domain.samples_per_labelled[size]
+                least = max(MIN_PER_CLASS * sources.class_count, each * labelled)
+                least += domain.samples_per_unlabelled[size] * unlabelled
+                least = max(least, MIN_PER_SIZE[size] * (2 if labelled and unlabelled else 1))
                 expected = sources.shares / sources.shares.sum() * max(effort * domain.samples[size], least)
                 rounding = (sources.checksums / 2**32 + 0.618 * (size + index * len(SIZES))) % 1
                 counts = (expected + rounding).astype(int)
@@ -63,8 +64,12 @@ class Samples:
         return np.asarray(self.sources.held[self.origins])
 
     def crop(self, row: int) -> Floats:
-        """(1, channels, height, width)"""
+        """(1, channels, height, width). A source of the right size is its own first crop, which indexing reuses."""
         domain, size, origin, number = self.domains[row], self.sizes[row], self.origins[row], self.numbers[row]
+        if DOMAINS[domain] is ALIGNED and number == 0 and not self.sources.turning:
+            whole, area = self.sources.planes(origin), self.sources.areas[origin]
+            if size == size_of(area, self.sizes.max() + 1) and is_one_window(whole.shape[1:], area, SIZES[size].radius):
+                return whole[None]
         rng = np.random.default_rng([self.seed, self.sources.checksums[origin], domain, size, number])
         radius = round(SIZES[size].radius * RADIUS_FACTORS[rng.integers(len(RADIUS_FACTORS))])
         return DOMAINS[domain].crops(self.sources, origin[None], radius, rng)

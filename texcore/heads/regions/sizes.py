@@ -25,7 +25,7 @@ class Size:
         return math.pi * self.radius**2
 
 
-SIZES = (Size(8, 3.2, 0), Size(16, 2.2, 0), Size(32, 1.45, 1), Size(64, 1.0, 1), Size(112, 1.0, 1))
+SIZES = (Size(8, 3.2, 0), Size(16, 2.2, 0), Size(32, 1.45, 1), Size(64, 1.0, 1), Size(112, 0.75, 1))
 
 
 def size_of(area: float, count: int = len(SIZES)) -> int:
@@ -33,10 +33,14 @@ def size_of(area: float, count: int = len(SIZES)) -> int:
     return min(range(count), key=lambda index: abs(math.log(max(area, 1) / SIZES[index].area)))
 
 
+def is_one_window(shape: tuple[int, ...], area: int, radius: float) -> bool:
+    return area <= 2.2 * math.pi * radius**2 and max(shape) <= 4.5 * radius
+
+
 def windows_of(region: Region, radius: float) -> list[Region]:
     """A trimmed region itself or, if it is too large or long for that radius, an even sample of windows from it."""
     height, width = region.mask.shape
-    if region.area <= 2.2 * math.pi * radius**2 and max(height, width) <= 4.5 * radius:
+    if is_one_window(region.mask.shape, region.area, radius):
         return [region]
     rows, columns = (np.linspace(0, n, math.ceil(n / (2.1 * radius)) + 1).astype(int) for n in (height, width))
     bands = [region.mask[top:bottom].sum(axis=0, dtype=np.uint16) for top, bottom in pairwise(rows)]
