@@ -29,7 +29,8 @@ from texcore.stages import Progress, portion
 FULL_EFFORT_AREA = 2_000_000
 FULL_EFFORT_OUTPUTS = 40
 """Fewer pixels, or fewer classes and clusters, get fewer crops and steps."""
-SAMPLE_POWER = 0.5
+SAMPLE_POWER = 0.7
+"""The crops that the heads learn from grow as this power of the classes."""
 ONE_CLASS_EFFORT = 0.2
 """Sound pictures for finding defects, most likely, which leave little to tell apart."""
 STEPS_PER_ROOT_OUTPUT = 580

@@ -21,7 +21,7 @@ from texcore.stages import Progress
 MIN_PER_CLASS = 6
 MAX_COVERED = 1600
 """Up to this many labelled sources, the largest size has an aligned crop for each."""
-MIN_PER_SIZE = (64, 64, 64, 64, 64)
+MIN_PER_SIZE = 64
 """Labelled crops per domain: a quarter of them are enough to calibrate on."""
 RADIUS_FACTORS = (1.0, 0.87, 1.15, 1.3, 0.76)
 
@@ -48,7 +48,7 @@ class Samples:
                 each = 1 if domain is ALIGNED and size == count - 1 else domain.samples_per_labelled[size]
                 least = max(MIN_PER_CLASS * sources.class_count, each * labelled)
                 least += domain.samples_per_unlabelled[size] * unlabelled
-                least = max(least, MIN_PER_SIZE[size] * (2 if labelled and unlabelled else 1))
+                least = max(least, MIN_PER_SIZE * (2 if labelled and unlabelled else 1))
                 expected = sources.shares / sources.shares.sum() * max(effort * domain.samples[size], least)
                 rounding = (sources.checksums / 2**32 + 0.618 * (size + index * len(SIZES))) % 1
                 counts = (expected + rounding).astype(int)
