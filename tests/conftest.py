@@ -28,6 +28,17 @@ def pytest_make_collect_report():
     return refuse_skip((yield))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever needs a browser, or Postgres, Redis and S3, is slow."""
+    for item in items:
+        set_ups = [
+            value for value in getattr(getattr(item, "callspec", None), "params", {}).values() if type(value) is str
+        ]
+        if {"browser", "server_programs", "cluster", "postgres"} & {*item.fixturenames, *set_ups}:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def server_programs():
     if reason := missing_servers():

@@ -12,6 +12,7 @@ import structlog
 import uvicorn
 
 from texcore.errors import InputError
+from texcore.features.runtime import providers
 from texcore.kernels.threads import serialise_blas
 from texcore_service.api.access import Keys
 from texcore_service.api.app import create_app
@@ -45,6 +46,7 @@ def serve(settings: Settings, host: str, port: int, *, with_demo: bool = False) 
     serialise_blas()
     BoundedProtocol.limit = allow_connections()
     try:
+        providers()
         runtime = Runtime(settings)
     except InputError as error:
         sys.exit(error.detail)
@@ -60,6 +62,7 @@ def serve(settings: Settings, host: str, port: int, *, with_demo: bool = False) 
         http=BoundedProtocol,
         log_config=None,
         access_log=False,
+        proxy_headers=False,
         server_header=False,
         lifespan="off",
         timeout_keep_alive=75,

@@ -8,10 +8,12 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from texcore.features import dinov2
+from texcore.errors import InputError
+from texcore.features import dinov2, runtime
 from texcore.features.backbones import BACKBONES, backbone_arrays, load_backbone
 from texcore.features.resampling import DEVIATION, MEAN
 from texcore.features.weights import default_weights
+from texcore.kernels.threads import spread
 from texcore.model import Model
 from texcore.references import Reference
 from texcore.sampling.random_regions import random_shape
@@ -48,11 +50,36 @@ def running(name):
     return load_backbone(name, backbone_arrays(name, default_weights))
 
 
-def test_every_layer_of_dinov2_agrees_with_the_reference_implementation():
-    found = np.array([running("dinov2").pooled(picture, ZOOM) for picture in pictures()])
+@pytest.fixture
+def choose_providers(monkeypatch):
+    runtime.providers.cache_clear()
+    yield lambda names: monkeypatch.setenv("TEXCORE_PROVIDERS", names)
+    runtime.providers.cache_clear()
+
+
+def test_a_provider_that_is_not_installed_is_named(choose_providers):
+    choose_providers("cpu, Imagined")
+    with pytest.raises(InputError, match=r"names imagined, but .* has only .*cpu"):
+        runtime.providers()
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_a_lone_run_on_several_threads_gives_what_runs_side_by_side_give(name):
+    backbone = running(name)
+    alone = [backbone.pooled(picture, ZOOM) for picture in pictures()]
+    np.testing.assert_array_equal(alone, spread(lambda picture: backbone.pooled(picture, ZOOM), pictures()))
+
+
+@pytest.mark.parametrize(("providers", "tolerance"), [("", 0.2), ("AzureExecutionProvider", 0.1)])
+def test_every_layer_of_dinov2_agrees_with_the_reference_implementation(choose_providers, providers, tolerance):
+    """Stock builds have the Azure provider, which takes none of these nodes. So the CPU runs an accelerator's graph."""
+    choose_providers(providers)
+    backbone = dinov2.Dinov2(dinov2.Dinov2.convert(default_weights(dinov2.Dinov2.pretrained)))
+    found = np.array([backbone.pooled(picture, ZOOM) for picture in pictures()])
+    assert runtime.providers()[0] == (providers or runtime.CPU)
     ours, theirs = (rows.reshape(2, -1, dinov2.WIDTH) for rows in (found, np.load(RECORDED)))
     between_pictures = np.linalg.norm(theirs[0] - theirs[1], axis=1)
-    assert (np.linalg.norm(ours - theirs, axis=2) < 0.2 * between_pictures).all()
+    assert (np.linalg.norm(ours - theirs, axis=2) < tolerance * between_pictures).all()
 
 
 def test_the_first_two_layers_of_resnet_match_their_definition():

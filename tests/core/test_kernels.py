@@ -8,7 +8,7 @@ import pytest
 from joblib.externals.loky.backend import context
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from texcore.kernels.threads import serial_blas, spread, thread_count
+from texcore.kernels.threads import serial_blas, side_by_side, spread, thread_count
 
 KERNEL = """
 from package.relay import STEP
@@ -47,6 +47,15 @@ def test_blas_stays_serial_until_the_last_of_overlapping_calls_ends():
             entered.wait()
         first_left.set()
         assert (seen.result(), blas_threads()) == ({1}, {3})
+
+
+def test_works_side_by_side_do_not_wait_for_a_busy_pool():
+    released = threading.Event()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(spread, lambda _: released.wait(), range(4 * thread_count()))
+        found = side_by_side(lambda: "a", lambda: "b", lambda: "c")
+        released.set()
+    assert found == ["a", "b", "c"]
 
 
 def test_the_thread_count_heeds_a_cpu_quota(monkeypatch):

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from texcore.features import patches
 from texcore.features.resampling import halve, rescale
-from texcore.heads.algebra import unit
+from texcore.heads.algebra import solve_scatter, unit
 from texcore.heads.classes import ClassHead
 from texcore.heads.embedding import LENGTH, Embedding, Prototypes
 from texcore.heads.regions.network_training import cross_entropy
@@ -163,6 +163,13 @@ def test_gradients_match_finite_differences_when_classes_and_groups_compete_apar
         nudge = rng.normal(0, 1e-6, gradient.shape)
         moved = [layer + nudge if index == depth else layer for index, layer in enumerate(layers)]
         assert loss(moved) - loss(layers) == pytest.approx((gradient * nudge).sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [5, 50])
+def test_a_ridge_system_is_solved_with_fewer_or_more_rows_than_columns(count):
+    rng = np.random.default_rng(0)
+    rows, targets = rng.standard_normal((count, 20), np.float32), rng.standard_normal((20, 3), np.float32)
+    np.testing.assert_allclose((rows.T @ rows + 2 * np.eye(20)) @ solve_scatter(rows, targets, 2), targets, atol=1e-4)
 
 
 def test_draws_follow_the_shares_to_within_one():

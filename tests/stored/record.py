@@ -56,6 +56,7 @@ def record(target):
             api.result(api.form("/databases/kept/archives", archive=zipped(files)))
             for request in (QUICK_FTCM, {"method": "sumdiff"}, {"method": "patchnet"}):
                 api.train("kept", request["method"], **request)
+            ok(api.form("/segment", model="patchnet", image=query))  # which fits its head
             corner = {"id": "corner", "label": "brick", "region": [[0, 0], [40, 0], [0, 40]], "metadata": {"é": [1]}}
             ok(api.form("/databases/kept/images", image=query, **corner))
             api.result(api.form("/segment", model="ftcm", image=query, background=True))

@@ -17,14 +17,18 @@ import httpx
 from tests.support.api import Api
 
 TEXCORE = str(Path(sys.executable).with_name("texcore"))
-_ports = itertools.count(random.randrange(20_000))
+_ports = itertools.count(random.randrange(5_000))
+_process = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _workers = itertools.count()
 
 
 def free_port():
-    """Below the range of outgoing connections, so that none takes it while its server is down."""
+    """Below the range of outgoing connections, so that none takes it while its server is down.
+
+    Each of up to four test processes has its own.
+    """
     while True:
-        port = 10_000 + next(_ports) % 20_000
+        port = 10_000 + next(_ports) % 5_000 * 4 + _process % 4
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port

@@ -92,5 +92,14 @@ def spread[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(_pool().map(function, items))
 
 
+def side_by_side[R](*works: Callable[[], R]) -> list[R]:
+    """For a few short works. This thread does the first, and then any that the pool has not started."""
+    if thread_count() == 1 or is_pooled():
+        return [work() for work in works]
+    futures = {work: _pool().submit(work) for work in works[1:]}
+    done = {work: work() for work in works if work not in futures or futures[work].cancel()}
+    return [done[work] if work in done else futures[work].result() for work in works]
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a forked child has none of the pool's threads

@@ -1,6 +1,7 @@
 """A trained `patchnet` or default method, answering for one region."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from texcore.features.resampling import rescale
 from texcore.heads.embedding import Embedding
 from texcore.heads.regions.ensemble import NETWORK_FEATURES, Ensemble, predict
 from texcore.heads.regions.sizes import SIZES, size_of, windows_of
-from texcore.kernels.threads import spread
+from texcore.kernels.threads import side_by_side, spread
 from texcore.protocol import Evidence, too_small
 from texcore.region import Region
 from texcore.sampling.sources import scale_factor
@@ -107,8 +108,9 @@ class RegionModel:
 
         def measure(crop: Floats, share: float) -> Floats:
             points = min(round(share * total) or 1, int(POINTS * share) + 1)
-            first, *others = (network.features(crop, points)[0] for network in self._networks)
-            return np.concatenate([first, self._pretrained(crop, view.size, cache), *others])
+            networks = (partial(network.features, crop, points) for network in self._networks)
+            pretrained, first, *others = side_by_side(partial(self._pretrained, crop, view.size, cache), *networks)
+            return np.concatenate([first, pretrained, *others], axis=None)
 
         return view.mean(measure)[None]
 
