@@ -9,7 +9,7 @@ from redis import RedisError
 
 QUEUE = "texcore"
 WAKE_TASK = "texcore.work"
-MOST_MESSAGES = 64
+MAX_MESSAGES = 64
 KEEPALIVE = {
     getattr(socket, name): value
     for name, value in {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}.items()
@@ -44,7 +44,7 @@ class Broker:
         try:
             with self.app.connection_for_write(transport_options={"max_retries": 0}) as connection:
                 waiting = connection.default_channel.queue_declare(QUEUE).message_count
-                for _ in range(min(tasks, MOST_MESSAGES) - waiting):
+                for _ in range(min(tasks, MAX_MESSAGES) - waiting):
                     self.app.send_task(WAKE_TASK, connection=connection)
         except (OperationalError, RedisError) as error:
             structlog.get_logger().warning("the broker cannot be reached", cause=str(error))

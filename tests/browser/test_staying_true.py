@@ -6,7 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.browser.bench import MOSAIC, QUICK, pixels_of
-from tests.support.api import ok, png, textures
+from tests.support.api import ok, png, textures, unseen
 
 
 def test_the_lists_and_the_matches_follow_changes_made_elsewhere(bench, embedded, own_model):
@@ -86,3 +86,16 @@ def test_every_view_and_tab_fits_a_phone(bench, model):
         expect(page.locator(content).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 320, view
         assert page.evaluate(cut_off) == [], view
+
+
+def test_a_model_of_more_classes_than_a_palette_holds_has_an_overlay(bench, embedded):
+    noise = np.random.default_rng(0).integers(256, size=(256, 12, 12), dtype=np.uint8)
+    database = embedded.api.database({f"{number}/1.png": png(pixels) for number, pixels in enumerate(noise)})
+    model = embedded.api.train(database, method="ftcm", params={"atoms": 25, "samples": 100, "rounds": 1})
+    bench.visit("picture", model=model["model"])
+    bench.open("small.png", unseen("brick", 32))
+    bench.press("Segment")
+    bench.press("Run segmentation")
+    bench.sees("Share of the labelled area")
+    *colour, alpha = bench.colour_at(".overlay", 192, 192)
+    assert alpha == 255 and np.ptp(colour) > 0

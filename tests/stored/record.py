@@ -64,7 +64,7 @@ def record(target):
             time.sleep(5)  # for the jobs' scratch blobs to be collected
         with closing(sqlite3.connect(service.data_dir / "texcore.db")) as database:
             database.executescript("PRAGMA journal_mode = DELETE; VACUUM")
-        shutil.copytree(service.data_dir, target / "data")
+        shutil.copytree(service.data_dir, target / "data", ignore=shutil.ignore_patterns("reserved-space"))
     (target / "query.png").write_bytes(query)
     (target / "answers.json").write_text(json.dumps(expected, indent=1) + "\n")
 

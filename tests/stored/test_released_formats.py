@@ -20,7 +20,7 @@ def assert_holds(found, expected, place=""):
         assert found == (pytest.approx(expected, abs=5e-3) if isinstance(expected, float) else expected), place
 
 
-@pytest.mark.parametrize("release", ["0.1.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_a_folder_from_a_release_opens_and_answers_the_same(tmp_path, release):
     stored = Path(__file__).with_name(release)
     shutil.copytree(stored / "data", tmp_path / "data")

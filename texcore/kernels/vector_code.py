@@ -14,7 +14,7 @@ from texcore.arrays import Array, Floats
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-LEAST_MAPPED_BYTES = 1 << 17
+MIN_MAPPED_BYTES = 1 << 17
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type[np.generic] = np.float32) -> Array:
@@ -32,7 +32,7 @@ def aligned_copy(values: Array) -> Floats:
 def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
     """For what is kept long. A large one has pages of its own, so that freeing it does not fragment the heap."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    if size >= LEAST_MAPPED_BYTES:
+    if size >= MIN_MAPPED_BYTES:
         return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
     zeros = aligned_empty(shape, dtype)
     zeros.fill(0)

@@ -18,7 +18,6 @@ from texcore.features.weights import Weights, default_weights
 from texcore.heads.pixels.hypercolumns import Hypercolumns, feature_maps, fit_projections
 from texcore.heads.pixels.inference import SegmentParams
 from texcore.heads.pixels.pretrained import Backbones, pretrained_arrays
-from texcore.heads.pixels.scenes import overlap
 from texcore.heads.pixels.scribbles import StrokeClassifier
 from texcore.images.intensities import check_query, survey
 from texcore.references import Reference
@@ -111,7 +110,7 @@ def _painted(region: Region, annotations: Sequence[Annotation], known: Sequence[
     inside = [
         (label, shared.relative_to(region.box).slices, selection.mask[shared.relative_to(selection.box).slices])
         for _, label, selection in annotations
-        if label is not None and (shared := overlap(selection.box, region.box))
+        if label is not None and (shared := selection.box.intersection(region.box))
     ]
     inside = [(label, place, kept) for label, place, mask in inside if (kept := mask & region.mask[place]).any()]
     classes = tuple(dict.fromkeys([*known, *(label for label, *_ in inside)]))

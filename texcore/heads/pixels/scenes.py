@@ -61,7 +61,7 @@ def gather_scenes(data: TrainingSet[Any], rng: np.random.Generator, progress: Pr
         for reference in largest_first:
             box, mask = _placement(reference).box, reference.load().mask
             for cell in cells:
-                if (shared := overlap(box, cell)) and (part := mask[shared.relative_to(box).slices]).any():
+                if (shared := box.intersection(cell)) and (part := mask[shared.relative_to(box).slices]).any():
                     parts[cell].append((indices[reference.label or ""], shared.relative_to(cell), np.packbits(part)))
         return [(place, cell, found) for cell, found in parts.items()]
 
@@ -107,9 +107,3 @@ def _in_turns(classes: Sequence[Iterable[int]], rng: np.random.Generator) -> lis
 def _cells(height: int, width: int) -> list[Box]:
     rows, columns = (pairwise(np.linspace(0, n, -(-n // MAX_SIDE) + 1, dtype=int).tolist()) for n in (height, width))
     return [Box(x, y, right - x, bottom - y) for (y, bottom), (x, right) in product(rows, columns)]
-
-
-def overlap(first: Box, second: Box) -> Box | None:
-    x, y = max(first.x, second.x), max(first.y, second.y)
-    right, bottom = (min(box[axis] + box[axis + 2] for box in (first, second)) for axis in (0, 1))
-    return Box(x, y, right - x, bottom - y) if right > x and bottom > y else None

@@ -20,6 +20,12 @@ import { discardSegmentation, keep } from "./work.js";
 
 const MAX_PALETTE_CLASSES = 255;
 
+/** Past a palette's size the PNG holds indices, of which a canvas keeps too little. @param {Segments} found */
+const hasPalette = (found) => found.classes.length <= MAX_PALETTE_CLASSES;
+
+/** @param {string} jobId @param {string} format */
+const fileOf = (jobId, format) => blob(route`/jobs/${jobId}/segmentation?format=${format}`);
+
 /** @param {ClassArea} entry @param {HTMLInputElement} box */
 function legendRow(entry, box) {
   const notes = [
@@ -47,12 +53,10 @@ export function segmentPanel() {
     const { picture } = question;
     const classes = found.classes.filter(({ pixels }) => pixels).sort((one, other) => other.pixels - one.pixels);
     const boxes = classes.map(({ colour }) =>
-      h("input.swatch", { type: "checkbox", checked: true, style: `color:${colour}` }),
+      h("input.swatch", { type: "checkbox", checked: true, disabled: !hasPalette(found), style: `color:${colour}` }),
     );
-    // Past a palette's size the PNG holds indices, of which a canvas keeps too little.
-    const drawable = found.classes.length <= MAX_PALETTE_CLASSES;
     const look = () => ({
-      classes: classes.filter((_, place) => drawable && boxes[place].checked),
+      classes: classes.filter((_, place) => boxes[place].checked),
       opacity: opacity.value / 100,
       outlines: outlines.checked,
     });
@@ -61,9 +65,9 @@ export function segmentPanel() {
       ? h("ul.legend", { "aria-label": "Legend" }, rows)
       : h("p.muted", "No pixel is like any class.");
     const fileIn = (/** @type {string} */ format) =>
-      format === "shown"
+      format === "shown" && hasPalette(found)
         ? overlay.flattened(picture.image, look())
-        : blob(route`/jobs/${jobId}/segmentation?format=${format}`);
+        : fileOf(jobId, format === "shown" ? "overlay" : format);
     fill(
       result,
       warnings(found.warnings),
@@ -72,8 +76,7 @@ export function segmentPanel() {
         "div.stack",
         { oninput: () => overlay.paint(look()) },
         legend,
-        field("Opacity", opacity),
-        field("Outlines", outlines),
+        hasPalette(found) && [field("Opacity", opacity), field("Outlines", outlines)],
       ),
       downloads(picture, fileIn),
     );
@@ -91,7 +94,7 @@ export function segmentPanel() {
   async function showJob(jobId, mine) {
     const job = await readJob(jobId);
     const found = await follow(mine === turn ? result : h("div"), "Segmenting", job);
-    const place = await overlay.prepare(found);
+    const place = await overlay.prepare(found, hasPalette(found) ? undefined : await fileOf(jobId, "overlay"));
     if (mine !== turn) return;
     place();
     show(jobId, found);

@@ -36,13 +36,16 @@ export class Overlay {
   #grey = h("div.grey");
   /** @type {HTMLElement} */
   element = h("div.layer", this.#grey, this.#canvas);
-  /** @type {{ found: Segments, labels: Uint32Array } | null} */
+  /** @type {{ found: Segments, labels: Uint32Array | ImageBitmap } | null} */
   #result = null;
 
-  /** @param {Segments} found @returns A function that puts the result in place, to be called if it is still wanted. */
-  async prepare(found) {
+  /**
+   * @param {Segments} found @param {Blob} [drawn] The service's own overlay, for more classes than a palette holds.
+   * @returns A function that puts the result in place, to be called if it is still wanted.
+   */
+  async prepare(found, drawn) {
     const size = canvasSize(boxOf(found).slice(2));
-    const labels = await pixelsOf(found.labels_png, size);
+    const labels = await (drawn ? createImageBitmap(drawn) : pixelsOf(found.labels_png, size));
     return () => {
       cover(Object.assign(this.#canvas, size), boxOf(found), [found.image.width, found.image.height]);
       this.#result = { found, labels };
@@ -52,8 +55,11 @@ export class Overlay {
   /** @param {Look} look */
   paint(look) {
     if (!this.#result) return;
+    const { found, labels } = this.#result;
+    const [width, height] = boxOf(found).slice(2);
     this.#grey.style.opacity = String(greyness(look));
-    drawLabels(this.#canvas, this.#result.labels, look, this.#canvas.width > boxOf(this.#result.found)[2]);
+    if (labels instanceof Uint32Array) drawLabels(this.#canvas, labels, look, this.#canvas.width > width);
+    else contextOf(this.#canvas).drawImage(labels, 0, 0, width, height, 0, 0, this.#canvas.width, this.#canvas.height);
   }
 
   clear() {
