@@ -38,8 +38,7 @@ def solve_scatter(rows: Floats, targets: Floats, ridge: float) -> Floats:
     """(rowsᵀ rows + ridge I)⁻¹ targets. With fewer rows than columns, it is by the Woodbury identity."""
     if len(rows) >= rows.shape[1]:
         return solve_ridge(rows.T @ rows, targets, ridge)
-    solved: Floats = (targets - rows.T @ solve_ridge(rows @ rows.T, rows @ targets, ridge)) / np.float32(ridge)
-    return solved
+    return np.asarray((targets - rows.T @ solve_ridge(rows @ rows.T, rows @ targets, ridge)) / ridge, np.float32)
 
 
 def unit(rows: Floats) -> Floats:

@@ -55,7 +55,7 @@ class Prototypes:
         freedom = max(1, len(rows) - len(seen))
         gram = freedom * means @ solve_scatter(rows, means.T, SHRINKAGE * freedom)  # of the whitened means
         axes = principal_axes(gram, min(LENGTH, len(seen) - 1))
-        points = axes * np.sqrt(np.vecdot(axes, gram @ axes, axis=0).clip(0))
+        points = axes * np.sqrt((axes * (gram @ axes)).sum(axis=0).clip(0))
         points = unit(points / (points.std(axis=0) + np.float32(1e-6)) ** WHITENING_POWER)
         vectors = np.zeros((len(labels), points.shape[1]), np.float32)
         vectors[seen] = _diffused(points, labels[seen])

@@ -50,7 +50,9 @@ class _View(NamedTuple):
     def mean(self, measure: Callable[[Floats, float], Floats]) -> Floats:
         """Weighted by area. `measure` is given a crop and its share."""
         shares = self.areas / self.areas.sum()
-        return shares @ np.array(spread(lambda n: measure(self.crops[n], shares.item(n)), range(len(shares))))
+        measured = spread(lambda n: measure(self.crops[n], shares.item(n)), range(len(shares)))
+        mean: Floats = shares @ np.array(measured)
+        return mean
 
 
 class RegionModel:
