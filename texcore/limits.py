@@ -13,6 +13,8 @@ class Limits(Params):
     """Pixels in one image."""
     max_tiled_pixels: PositiveInt = 100_000_000_000
     """Pixels in a tiled TIFF, which is read by window. `max_pixels` then bounds each window."""
+    max_segmented_pixels: PositiveInt = 10_000_000_000
+    """Pixels in a tiled TIFF that is segmented whole."""
     max_inspected_pixels: PositiveInt = 50_000_000
     """Pixels in one map of anomalies."""
     max_side: PositiveInt = 1_000_000

@@ -6,15 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from texcore.images import Image
-from texcore.images.georeference import geotiff, require_georeference, to_map
+from texcore.errors import InputError
+from texcore.images import Image, open_image
+from texcore.images.georeference import require_georeference, to_map
+from texcore.images.previews import preview_window
 from texcore.region import Box
 from texcore.segmentation import outputs
 from texcore.segmentation.result import Segmentation
+from texcore.segmentation.slides import SlideSegmentation
 from texcore_service.replies import ClassArea, Segments, Size
 
-Format = Literal["json", "png", "overlay", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson"]
+Format = Literal["json", "png", "tiff", "overlay", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson"]
 MAP_FORMATS = ("geotiff", "map-geojson")
+SLIDE_FORMATS = ("json", "png", "tiff", "overlay", "confidence", "geotiff")
 MIN_IOU = 0.5
 """A class that scored less on held-out pixels gets a warning."""
 
@@ -27,13 +31,11 @@ def summarise(
     *,
     cropped: bool,
     confidence: bool = False,
+    areas: Sequence[int] | None = None,
 ) -> Segments:
     """With `cropped`, which is for images too large to hold, the PNGs cover only the segmentation's box."""
-    areas, ious, png = (
-        outputs.class_areas(segmentation),
-        segmentation.held_out_iou,
-        _on_canvas(segmentation, size, cropped),
-    )
+    areas, ious = areas or outputs.class_areas(segmentation), segmentation.held_out_iou
+    png = _on_canvas(segmentation, size, cropped)
     poor = ", ".join(f"{label} ({iou:.0%})" for label, iou in ious.items() if iou is not None and iou < MIN_IOU)
     advice = f"On held-out annotations the model's IoU was low for: {poor}. Annotate more of these, and train again."
     classes = [
@@ -70,10 +72,10 @@ def render(
         case "map-geojson":
             place = require_georeference(image().georeference)
             return json.dumps(to_map(outputs.geojson(segmentation), place)).encode(), "application/geo+json"
-        case "geotiff":
-            place, classes = require_georeference(image().georeference), segmentation.classes
-            colours = [outputs.class_colour(index + 1) for index in range(len(classes))]
-            return geotiff(segmentation.labels, segmentation.box, place, colours, classes), "image/tiff"
+        case "tiff" | "geotiff":
+            on_map = require_georeference(image().georeference) if format == "geotiff" else image().georeference
+            box = segmentation.box if cropped or on_map else Box(0, 0, width, height)
+            return outputs.labels_tiff([segmentation], segmentation.classes, box, on_map), "image/tiff"
         case "coco":
             document = outputs.coco(segmentation, size.width, size.height, name or "image")
             return json.dumps(document).encode(), "application/json"
@@ -86,6 +88,34 @@ def render(
             return outputs.confidence_png(shown, width, height), "image/png"
         case _:
             return outputs.labels_png(shown, width, height), "image/png"
+
+
+def summarise_slide(found: SlideSegmentation, model: str, size: Size, warnings: Sequence[str]) -> Segments:
+    summary = summarise(found.overview, model, size, warnings, cropped=True, areas=found.areas)
+    downsample = max(size.width, size.height) / max(found.overview.labels.shape)
+    return summary.model_copy(update={"png_bbox": Box(0, 0, size.width, size.height), "png_downsample": downsample})
+
+
+def render_slide(found: SlideSegmentation, format: Format, image: Callable[[], Image]) -> tuple[bytes, str]:
+    """The PNGs are scaled down."""
+    check_slide_format(format)
+    if format == "geotiff":
+        require_georeference(image().georeference)
+    if format in ("tiff", "geotiff"):
+        return found.tiff, "image/tiff"
+    _, _, width, height = found.overview.box
+
+    def reduced() -> Image:
+        whole = image()
+        return open_image(preview_window(whole, whole.box, max(width, height)))
+
+    return render(found.overview, format, Size(width=width, height=height), reduced, None, cropped=True)
+
+
+def check_slide_format(format: Format) -> None:
+    if format not in SLIDE_FORMATS:
+        detail = f"The image is too large to give whole as {format}. Ask for tiff, a region, or a later `level`."
+        raise InputError("format_too_large", detail)
 
 
 def _on_canvas(segmentation: Segmentation, size: Size, cropped: bool) -> tuple[Segmentation, int, int]:

@@ -12,8 +12,8 @@ import tifffile
 from tests.support.files import geotiff, sparse_tiff, tiff
 from texcore.errors import InputError, LimitError
 from texcore.images import open_image, preview, preview_window
-from texcore.images.georeference import geotiff as labels_geotiff
 from texcore.images.georeference import to_map
+from texcore.images.label_tiff import label_tiff
 from texcore.region import Box
 from texcore.regions import Selection, read_annotations, read_region
 
@@ -173,7 +173,8 @@ def test_a_pixel_of_web_mercator_has_its_size_on_the_ground():
 
 def test_labels_come_back_on_the_map():
     labels = RNG.integers(0, 3, (10, 20), np.uint16)
-    data = labels_geotiff(labels, Box(8, 4, 20, 10), open_image(UTM).georeference, [[9, 9, 9], [1, 2, 3]], ["a", "b"])
+    box = Box(8, 4, 20, 10)
+    data = label_tiff([(box, labels)], box, open_image(UTM).georeference, [[9, 9, 9], [1, 2, 3]], ["a", "b"])
     with rasterio.MemoryFile(data) as memory, memory.open() as result:
         assert (result.crs.to_epsg(), result.nodata, result.tags(1)["CLASS_2"]) == (32633, 0, "b")
         assert tuple(result.bounds) == (500_080, 4_999_860, 500_280, 4_999_960)

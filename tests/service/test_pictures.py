@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.api import ok, png, refused, textures, unseen
 from tests.support.files import geotiff, sparse_tiff, tiff
+from texcore.images import open_image
+from texcore.region import Box
 
 
 def test_a_slide_is_stored_once_then_queried_searched_learned_from_and_viewed(api):
@@ -36,6 +38,31 @@ def test_a_slide_is_stored_once_then_queried_searched_learned_from_and_viewed(ap
     window = api.form("/preview", database=database, image_id=saved["id"], bbox=[512, 39_424, 100, 50])
     np.testing.assert_array_equal(PIL.Image.open(io.BytesIO(window.content)), patches["dots"][:50, :100])
     assert api.get(f"{route}/files/slide").content == slide
+
+
+def test_a_whole_slide_is_segmented_by_window(api):
+    patches = {label: np.tile(pixels[..., 1], (4, 4)).clip(1) for label, pixels in textures(128, 2).items()}
+    places = {"brick": (8192, 4608), "dots": (512, 11_776)}
+    no_data = [(42113, "s", 0, "0", True)]
+    slide = sparse_tiff(13_000, 12_500, {at: patches[label] for label, at in places.items()}, extratags=no_data)
+    database = api.database({f"{label}/1.png": png(patches[label][:128, :128]) for label in places})
+    model = api.train(database, method="patchnet")["name"]
+    refused(api.form("/segment", model=model, image=slide, format="geojson"), 422, "format_too_large")
+
+    job = api.ended(ok(api.form("/segment", model=model, image=slide)))
+    found, route = job["result"], f"/jobs/{job['id']}/segmentation"
+    assert (found["png_bbox"], found["png_downsample"]) == ([0, 0, 13_000, 12_500], 13_000 / 2048)
+    assert sum(entry["pixels"] for entry in found["classes"]) == 2 * 512 * 512
+    labels = open_image(api.get(route, params={"format": "tiff"}).content)
+    overview = np.asarray(PIL.Image.open(io.BytesIO(api.get(route, params={"format": "png"}).content)))
+    assert (labels.box, overview.shape, len(labels.levels)) == ((0, 0, 13_000, 12_500), (1969, 2048), 3)
+    for entry in found["classes"]:
+        x, y = places[entry["label"]]
+        assert np.mean(labels.samples(Box(x, y, 512, 512))[0] == entry["index"]) > 0.95
+        assert overview[(y + 256) * 2048 // 13_000, (x + 256) * 2048 // 13_000] == entry["index"]
+    overlay = api.get(route, params={"format": "overlay"}).raise_for_status()
+    assert PIL.Image.open(io.BytesIO(overlay.content)).width == 2048
+    refused(api.get(route, params={"format": "geotiff"}), 422, "no_georeference")
 
 
 def test_geojson_on_the_map_is_placed_on_a_scene_and_refused_on_a_photograph(api, model):

@@ -22,8 +22,9 @@ def geotiff(pixels, crs, west, north, step):
         return memory.read()
 
 
-def sparse_tiff(width, height, tiles, side=512):
+def sparse_tiff(width, height, tiles, side=512, **options):
     """Grey, and empty but for `tiles`, which are by the (x, y) of their corners."""
     packed = {corner: zlib.compress(pixels.tobytes()) for corner, pixels in tiles.items()}
     every = (packed.get((x, y), b"") for y in range(0, height, side) for x in range(0, width, side))
-    return tiff(every, shape=(height, width), dtype=np.uint8, tile=(side, side), compression="zlib", bigtiff=True)
+    layout = {"shape": (height, width), "dtype": np.uint8, "tile": (side, side)}
+    return tiff(every, compression="zlib", bigtiff=True, **layout, **options)

@@ -56,7 +56,7 @@ class Prototypes:
         gram = freedom * means @ solve_scatter(rows, means.T, SHRINKAGE * freedom)  # of the whitened means
         axes = principal_axes(gram, min(LENGTH, len(seen) - 1))
         points = axes * np.sqrt((axes * (gram @ axes)).sum(axis=0).clip(0))
-        points = unit(points / (points.std(axis=0) + np.float32(1e-6)) ** WHITENING_POWER)
+        points = unit(np.asarray(points / (points.std(axis=0) + 1e-6) ** WHITENING_POWER, np.float32))
         vectors = np.zeros((len(labels), points.shape[1]), np.float32)
         vectors[seen] = _diffused(points, labels[seen])
         spare = _spare_axes(rows[:: -(-len(rows) // 1024)], LENGTH - points.shape[1])

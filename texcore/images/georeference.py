@@ -3,7 +3,7 @@
 import functools
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +12,6 @@ import tifffile
 
 from texcore.arrays import Array
 from texcore.errors import InputError
-from texcore.region import Box
 
 if TYPE_CHECKING:
     import pyproj
@@ -129,23 +128,6 @@ def require_georeference(georeference: Georeference | None) -> Georeference:
         detail = "The image does not say where on the map it lies. Send a GeoTIFF, or ask for a format in pixels."
         raise InputError("no_georeference", detail)
     return georeference
-
-
-def geotiff(
-    labels: Array, box: Box, georeference: Georeference, colours: Sequence[Sequence[int]], names: Sequence[str]
-) -> bytes:
-    """The labels of a box of the image, with 0 as no data. `colours` (RGB) and `names` are those of labels 1, 2…"""
-    import rasterio
-
-    depth = np.uint8 if len(names) < 256 else np.uint16
-    transform = rasterio.Affine(*georeference.transform) @ rasterio.Affine.translation(box.x, box.y)
-    place = {"width": box.width, "height": box.height, "crs": georeference.crs, "transform": transform}
-    with rasterio.MemoryFile() as memory:
-        with memory.open("GTiff", count=1, dtype=depth, nodata=0, tiled=True, compress="deflate", **place) as dataset:
-            dataset.write_colormap(1, {value: (*map(int, colour), 255) for value, colour in enumerate(colours, 1)})
-            dataset.update_tags(1, **{f"CLASS_{value}": name for value, name in enumerate(names, 1)})
-            dataset.write(labels.astype(depth, copy=False), 1)
-        return bytes(memory.read())
 
 
 def to_map(collection: Mapping[str, Any], georeference: Georeference) -> dict[str, Any]:

@@ -26,18 +26,16 @@ _stretches: WeakKeyDictionary[Image, Intensities] = WeakKeyDictionary()
 
 def preview(region: Region, longest: int | None, window: Intensities | None = None) -> bytes:
     """A PNG that is transparent outside the mask, scaled down if a side is over `longest`."""
-    return _drawn(region, _fitted(region.box, longest), window)
+    return _drawn(region, fitted(region.box, longest), window)
 
 
 def preview_window(image: Image, box: Box, longest: int | None) -> bytes:
     """`preview` of a box, from the smallest level that has the detail. All of a picture's boxes are stretched alike."""
-    size = _fitted(box, longest)
+    size = fitted(box, longest)
     image.check_window(Box(0, 0, *size))
     region = _reduced(image, box, size)
     if region.pixels.dtype != np.uint8 and image not in _stretches:
-        _stretches[image] = _stretch(
-            region if box == image.box else _reduced(image, image.box, _fitted(image.box, 512))
-        )
+        _stretches[image] = _stretch(region if box == image.box else _reduced(image, image.box, fitted(image.box, 512)))
     return _drawn(region, size, _stretches.get(image))
 
 
@@ -85,7 +83,7 @@ def _stretch(region: Region) -> Intensities:
     return replace(plain, low=low, high=high) if low < high else plain
 
 
-def _fitted(box: Box, longest: int | None) -> tuple[int, int]:
+def fitted(box: Box, longest: int | None) -> tuple[int, int]:
     scale = min(1.0, longest / max(box.width, box.height)) if longest else 1.0
     return max(1, round(box.width * scale)), max(1, round(box.height * scale))
 

@@ -42,9 +42,9 @@ def segment(
     tile_side: int | None = None,
 ) -> Segmentation:
     """Label every pixel inside the mask. The result covers the mask's bounding box."""
-    tiler = _Tiler.of(model, params, tile_side)
+    tiler = Tiler.of(model, params, tile_side)
     region, warnings = _checked(model, region)
-    pieces = tiler.label(region, tiler.tiles(region.box), progress)
+    pieces = tiler.label(_reader(region), region.box, tiler.tiles(region.box), progress)
     return _joined(model, region.box, pieces, warnings)
 
 
@@ -59,7 +59,7 @@ def segmentation_stages(
     model: Model, load: Callable[[], Region], box: Box, params: Mapping[str, object] | None = None
 ) -> list[Stage]:
     """`segment` as a job. `load` is called once; `box`, its region's extent, only sets the number of parts."""
-    tiler = _Tiler.of(model, params)
+    tiler = Tiler.of(model, params)
     parts = min(MAX_PARTS, len(tiler.tiles(box)))
 
     def decode(part: int, outputs: Outputs, progress: Progress) -> bytes:
@@ -69,7 +69,7 @@ def segmentation_stages(
         region, warnings = _view(outputs("decode")[0])
         tiles = tiler.tiles(region.box)
         tiles = tiles[part * len(tiles) // parts : (part + 1) * len(tiles) // parts]
-        pieces = tiler.label(region.read_as(model.intensities), tiles, progress)
+        pieces = tiler.label(_reader(region.read_as(model.intensities)), region.box, tiles, progress)
         return _joined(model, Box.covering(tiles) if tiles else Box(*region.origin, 0, 0), pieces, warnings).to_bytes()
 
     def join(part: int, outputs: Outputs, progress: Progress) -> bytes:
@@ -88,7 +88,7 @@ def segmentation_stages(
 
 
 @dataclass(frozen=True)
-class _Tiler:
+class Tiler:
     model: Model
     params: Params
     side: int
@@ -118,21 +118,26 @@ class _Tiler:
 
         return [Box(x, y, w, h) for y, h in spans(box.y, box.height) for x, w in spans(box.x, box.width)]
 
-    def label(self, region: Region, tiles: list[Box], progress: Progress) -> Iterable[Segmentation]:
-        height, width = region.mask.shape
+    def label(
+        self, read: Callable[[Box], Region], whole: Box, tiles: list[Box], progress: Progress
+    ) -> Iterable[Segmentation]:
+        """`read` gives any box within `whole`. Tiles with no pixel in the mask are left out."""
+        margin = self.margin
         for number, tile in enumerate(tiles):
             progress(number / len(tiles))
-            x, y, _, _ = core = tile.relative_to(region.box)
-            if not region.mask[core.slices].any():
+            around = Box(tile.x - margin, tile.y - margin, tile.width + 2 * margin, tile.height + 2 * margin)
+            context = read(around.intersection(whole) or tile)
+            kept = tile.relative_to(context.box).slices
+            if not context.mask[kept].any():
                 continue
-            left, top = max(0, x - self.margin), max(0, y - self.margin)
-            right, bottom = min(width, x + tile.width + self.margin), min(height, y + tile.height + self.margin)
-            context = region.crop(Box(left, top, right - left, bottom - top))
             share = portion(progress, number / len(tiles), (number + 1) / len(tiles))
             found = self.model.segmenter.segment(context, self.params, share)
             found = unknown.rejected(self.model, context, found, self.params, portion(share, 1, 1))
-            kept = tile.relative_to(context.box).slices
             yield Segmentation(self.model.classes, tile, found.labels[kept], found.confidence[kept], [])
+
+
+def _reader(region: Region) -> Callable[[Box], Region]:
+    return lambda box: region.crop(box.relative_to(region.box))
 
 
 def _checked(model: Model, region: Region) -> tuple[Region, list[str]]:

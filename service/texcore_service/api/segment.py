@@ -9,10 +9,12 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import model_validator
 
 from texcore.features import weights
+from texcore.images import Image
 from texcore.images.georeference import require_georeference
 from texcore.methods.registry import METHODS
 from texcore.segmentation.painting import Painter, check_paintable
 from texcore.segmentation.result import Segmentation
+from texcore.segmentation.slides import SlideSegmentation
 from texcore.segmentation.tiling import heads_needed, segment
 from texcore_service.api import access
 from texcore_service.api import jobs as job_routes
@@ -23,7 +25,7 @@ from texcore_service.api.inputs import AnnotationFields, ImageFields, RegionFiel
 from texcore_service.api.openapi import PNG, documented, one_of_params
 from texcore_service.api.queries import as_json
 from texcore_service.pictures import Picture
-from texcore_service.renditions import MAP_FORMATS, Format, render, summarise
+from texcore_service.renditions import MAP_FORMATS, Format, check_slide_format, render, render_slide, summarise
 from texcore_service.replies import Job, Segments
 from texcore_service.store import Store, jobs, versions
 from texcore_service.store.images import restore_picture
@@ -45,7 +47,7 @@ SegmentParams = Annotated[dict[str, Any], one_of_params(m.segment_params for m i
 
 class Formatted(Body):
     format: Format = "json"
-    """`png` holds class indices, `overlay` is for people, `confidence` is grey from 0 to 255, and `objects` is CSV."""
+    """`png` and `tiff` hold class indices, `overlay` is for people, `confidence` is 0 to 255, and `objects` is CSV."""
 
 
 class SegmentQuery(Formatted, AnnotationFields, RegionFields, ImageFields):
@@ -98,9 +100,10 @@ async def segment_image(context: Service, request: Request, idempotency_key: Ide
             found = _paint(context, body, body.annotations, version, picture)
         else:
             assert version
-            picture.image.check_window(picture.box)
+            _check_size(picture, body.format)
             heads = heads_needed(context.runtime.models.load(version.blob).model, body.params)
-            if body.background or picture.box.width * picture.box.height > context.settings.segment_job_pixels:
+            large = picture.box.width * picture.box.height > context.settings.segment_job_pixels
+            if body.background or large or _is_whole_slide(picture):
                 order = _order(context, body, version, picture, heads)
                 return job_routes.accepted(context.runtime.submit(order, idempotency_key))
             model = context.runtime.heads.model(version.key, *heads)
@@ -114,6 +117,20 @@ async def segment_image(context: Service, request: Request, idempotency_key: Ide
         return Response(content, media_type=media_type)
 
     return await with_body(request, SegmentQuery, run)
+
+
+def _is_whole_slide(picture: Picture) -> bool:
+    return picture.selection is None and picture.image.too_large
+
+
+def _check_size(picture: Picture, format: Format) -> None:
+    _, _, width, height = picture.box
+    if _is_whole_slide(picture):
+        found, remedy = f"The image is {width} × {height}", "Choose a region, or a later `level`"
+        picture.limits.check("max_segmented_pixels", width * height, found, remedy)
+        check_slide_format(format)
+    else:
+        picture.image.check_window(picture.box)
 
 
 @functools.cache
@@ -144,6 +161,7 @@ def _order(context: Context, body: SegmentQuery, version: Row, picture: Picture,
         "image": picture.size.model_dump(),
         "name": body.image_name,
         "cropped": picture.image.too_large,
+        "whole_slide": _is_whole_slide(picture),
         "warnings": picture.warnings,
     }
     file = picture.to_bytes()
@@ -165,14 +183,15 @@ async def get_segmentation(context: Service, id: JobId, query: Annotated[StoredF
         summary, format = Segments.model_validate(job.result), query.format or job.request["format"]
         if format == "json":
             return as_json(summary)
-        content, media_type = render(
-            Segmentation.from_bytes(blobs.get(job.output_blob)),
-            format,
-            summary.image,
-            lambda: restore_picture(context.store, blobs.get(job.input_blob)).image,
-            job.request.get("name"),
-            summary.png_bbox is not None,
-        )
+
+        def image() -> Image:
+            return restore_picture(context.store, blobs.get(job.input_blob)).image
+
+        output, name, cropped = blobs.get(job.output_blob), job.request.get("name"), summary.png_bbox is not None
+        if summary.png_downsample:
+            content, media_type = render_slide(SlideSegmentation.from_bytes(output), format, image)
+        else:
+            content, media_type = render(Segmentation.from_bytes(output), format, summary.image, image, name, cropped)
         return Response(content, media_type=media_type)
 
     return await context.compute(fetch)

@@ -12,13 +12,13 @@ from texcore_service.cli.waiting import following
 if TYPE_CHECKING:
     from texcore_service.client import Client
 
-FORMATS = ("overlay", "png", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson", "json")
+FORMATS = ("overlay", "png", "tiff", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson", "json")
 FORMAT_OF_ENDING = {
     ".png": "overlay",
     ".geojson": "geojson",
     ".csv": "objects",
-    ".tif": "geotiff",
-    ".tiff": "geotiff",
+    ".tif": "tiff",
+    ".tiff": "tiff",
     ".json": "json",
 }
 
@@ -27,7 +27,7 @@ def add_commands(commands: Commands) -> None:
     more = f"{runs.DESCRIPTION} With --format objects and no --save, it has a row per object."
     parser = command(commands, segment, "label every pixel of an image or a folder", more)
     parser.add_argument("model", metavar="MODEL", nargs="?", help="name or name@3; optional with --annotations")
-    output = "; or one image's .png (overlay), .geojson, .csv (objects), .tif (geotiff) or .json"
+    output = "; or one image's .png (overlay), .geojson, .csv (objects), .tif (labels) or .json"
     runs.add_options(parser, output, formats=FORMATS)
     options.add_annotations(parser, "strokes on this image to learn from")
     parser.add_argument("--method", help="with --annotations: default, or patchnet, which downloads nothing")

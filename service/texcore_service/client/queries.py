@@ -17,7 +17,7 @@ from texcore_service.replies.features import FeatureTable
 from texcore_service.replies.images import ImageInfo
 from texcore_service.replies.queries import SearchResults
 
-FileFormat = Literal["png", "overlay", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson"]
+FileFormat = Literal["png", "tiff", "overlay", "confidence", "geojson", "coco", "objects", "geotiff", "map-geojson"]
 
 
 class QueryCalls(JobCalls):

@@ -18,6 +18,7 @@ from texcore_service.replies.batches import Batch
 TaskName = Literal["classify", "describe", "features", "segment", "objects", "defects"]
 ENDING_OF_FORMAT = {
     "png": ".png",
+    "tiff": ".tif",
     "overlay": ".png",
     "confidence": ".png",
     "geojson": ".geojson",

@@ -30,5 +30,7 @@ class Segments(Reply):
     """With annotations: a base64 grey PNG, from 0 to 255 for certain."""
     png_bbox: Annotated[Bbox | None, IF_KNOWN] = None
     """For an image too large to read whole: the x, y, width and height of the part that the PNGs cover."""
+    png_downsample: Annotated[float | None, IF_KNOWN] = None
+    """For the whole of such an image: its pixels along a side of each of the PNGs'. The `tiff` format has them all."""
     image: Size
     warnings: list[str]

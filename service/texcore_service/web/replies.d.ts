@@ -83,7 +83,7 @@ export interface ClassArea {
   held_out_iou: number | null;
 }
 
-export type Segments = { classes: ClassArea[]; labels_png: string; png_bbox?: Box; image: Size; warnings: string[] };
+export type Segments = { classes: ClassArea[]; labels_png: string; png_bbox?: Box; png_downsample?: number; image: Size; warnings: string[] };
 
 export interface Anomalies {
   score: number;

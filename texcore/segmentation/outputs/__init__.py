@@ -4,7 +4,7 @@ from texcore.segmentation.outputs.classes import class_areas, class_colour
 from texcore.segmentation.outputs.coco_file import coco
 from texcore.segmentation.outputs.objects import objects, objects_csv
 from texcore.segmentation.outputs.outlines import geojson
-from texcore.segmentation.outputs.pictures import confidence_png, labels_png, overlay_png
+from texcore.segmentation.outputs.pictures import confidence_png, labels_png, labels_tiff, overlay_png
 
 __all__ = [
     "class_areas",
@@ -13,6 +13,7 @@ __all__ = [
     "confidence_png",
     "geojson",
     "labels_png",
+    "labels_tiff",
     "objects",
     "objects_csv",
     "overlay_png",

@@ -1,7 +1,8 @@
-"""A segmentation as PNG files of the whole image's size."""
+"""A segmentation as picture files."""
 
 import functools
 import unicodedata
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -10,9 +11,11 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from texcore.arrays import Array
+from texcore.images.georeference import Georeference
+from texcore.images.label_tiff import label_tiff
 from texcore.images.previews import to_png, visible
 from texcore.images.raster import strips
-from texcore.region import Region
+from texcore.region import Box, Region
 from texcore.segmentation.outputs.classes import class_areas, class_colour
 from texcore.segmentation.result import Segmentation
 
@@ -28,6 +31,14 @@ def labels_png(segmentation: Segmentation, width: int, height: int) -> bytes:
     picture = _placed(segmentation.labels, np.uint8, segmentation, width, height)
     picture.putpalette(_palette(segmentation).tobytes())
     return to_png(picture, transparency=0, bits=8)
+
+
+def labels_tiff(
+    pieces: Iterable[Segmentation], classes: Sequence[str], box: Box, georeference: Georeference | None
+) -> bytes:
+    """Indexed and tiled, of a box of the image. It is a GeoTIFF if there is a georeference."""
+    colours = [class_colour(index + 1) for index in range(len(classes))]
+    return label_tiff(((piece.box, piece.labels) for piece in pieces), box, georeference, colours, classes)
 
 
 def confidence_png(segmentation: Segmentation, width: int, height: int) -> bytes:

@@ -2,11 +2,13 @@
 
 import json
 
-from texcore.region import Box, Region
+from texcore.region import Box
 from texcore.segmentation.result import Segmentation
+from texcore.segmentation.slides import SlideSegmentation, slide_stages
 from texcore.segmentation.tiling import segmentation_stages
 from texcore.stages import Outputs, Progress, Stage
-from texcore_service.renditions import summarise
+from texcore_service.pictures import Picture
+from texcore_service.renditions import summarise, summarise_slide
 from texcore_service.replies import Size
 from texcore_service.store.images import restore_picture
 from texcore_worker.assignment import Assignment, Plan
@@ -16,15 +18,22 @@ def plan(assignment: Assignment) -> Plan:
     job, store, request = assignment.job, assignment.store, assignment.job.request
     model = assignment.model_with(request["version_key"], *request.get("heads", ["pixels"]))
 
-    def load() -> Region:
-        return restore_picture(store, store.blobs.get(job.input_blob)).region()
+    def picture() -> Picture:
+        return restore_picture(store, store.blobs.get(job.input_blob))
 
-    stages = segmentation_stages(model, load, Box(*request["box"]), request["params"])
+    box, size, whole_slide = Box(*request["box"]), Size(**request["image"]), request.get("whole_slide")
+    if whole_slide:
+        stages = slide_stages(model, lambda: picture().image, box, request["params"])
+    else:
+        stages = segmentation_stages(model, lambda: picture().region(), box, request["params"])
 
     def report(part: int, outputs: Outputs, progress: Progress) -> bytes:
-        segmentation = Segmentation.from_bytes(outputs(stages[-1].name)[0])
-        size, cropped = Size(**request["image"]), request.get("cropped", False)
-        summary = summarise(segmentation, job.subject, size, request["warnings"], cropped=cropped)
+        output, warnings = outputs(stages[-1].name)[0], request["warnings"]
+        if whole_slide:
+            summary = summarise_slide(SlideSegmentation.from_bytes(output), job.subject, size, warnings)
+        else:
+            cropped = request.get("cropped", False)
+            summary = summarise(Segmentation.from_bytes(output), job.subject, size, warnings, cropped=cropped)
         (labels,) = assignment.output_blobs(stages[-1].name)
         kept = {"result": summary.model_dump(mode="json"), "input_blob": job.input_blob, "output_blob": labels}
         return json.dumps(kept).encode()

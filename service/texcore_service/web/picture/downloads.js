@@ -11,6 +11,7 @@ const FORMATS = {
   shown: ["Overlay as shown, PNG", "overlay.png"],
   overlay: ["Overlay of all classes at full size, PNG", "full-overlay.png"],
   png: ["Class indices, PNG", "labels.png"],
+  tiff: ["Class indices, TIFF", "labels.tif"],
   confidence: ["Confidence, PNG", "confidence.png"],
   objects: ["Table of objects, CSV", "objects.csv"],
   geojson: ["Outlines, GeoJSON", "outlines.geojson"],

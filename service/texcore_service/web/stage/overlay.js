@@ -12,7 +12,7 @@ import { canvasSize, contextOf, cover, drawValues, pixelOf, pixelsOf } from "./r
  * @property {boolean} outlines
  */
 
-/** What the labels cover: on a slide, only the region. @param {Segments} found */
+/** What the labels cover: on a slide, the region if there is one. @param {Segments} found */
 const boxOf = ({ png_bbox: box, image }) => box ?? [0, 0, image.width, image.height];
 
 /** The picture turns grey, or its colours would mix with the classes' and no longer match the legend. @param {Look} look */
@@ -56,7 +56,7 @@ export class Overlay {
   paint(look) {
     if (!this.#result) return;
     const { found, labels } = this.#result;
-    const [width, height] = boxOf(found).slice(2);
+    const [, , width, height] = boxOf(found).map((side) => side / (found.png_downsample ?? 1));
     this.#grey.style.opacity = String(greyness(look));
     if (labels instanceof Uint32Array) drawLabels(this.#canvas, labels, look, this.#canvas.width > width);
     else contextOf(this.#canvas).drawImage(labels, 0, 0, width, height, 0, 0, this.#canvas.width, this.#canvas.height);
