@@ -124,8 +124,9 @@ def test_small_regions_land_near_whole_images_with_no_one_or_some_labels(labels)
     np.testing.assert_allclose(np.linalg.norm(index, axis=1), 1, atol=1e-5)
     found = [(name, model.classify(region)) for name in names for region in regions(texture(name, 1))]
     assert np.mean([names[np.argmax(index @ answer.descriptor)] == name for name, answer in found]) >= 0.95
-    # The streaks are the fine grain blurred one way, which passes for another photograph of it.
-    assert np.mean([answer.label == labels.get(name) for name, answer in found if name != "streaked"]) >= 0.85
+    # An unlabelled grain is the fine one enlarged or blurred, which may pass for another photograph of it.
+    for known in [*labels, "checks"]:
+        assert np.mean([answer.label == labels.get(name) for name, answer in found if name == known]) >= 0.9
 
 
 @pytest.mark.parametrize(

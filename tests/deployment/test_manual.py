@@ -23,7 +23,7 @@ MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
 def test_the_manual_lists_every_setting_and_no_other():
     listed = {name.lower() for name in re.findall(r"TEXCORE_(\w+)", MANUAL.read_text())}
     limits = set(re.findall(r"^\| `(max_\w+)`", MANUAL.with_name("inputs.md").read_text(), re.MULTILINE))
-    assert listed | limits == {*Settings.model_fields, "threads"}
+    assert listed | limits == {*Settings.model_fields, "threads", "providers"}
 
 
 @pytest.mark.parametrize("query", ["", "?ssl_ca_certs=authority.pem"])

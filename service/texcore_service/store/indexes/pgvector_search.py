@@ -125,7 +125,9 @@ def nearest(
         return [Hit(key, -apart, Box(*struct.unpack("<4i", box))) for key, apart, box in rows]
 
     source, wanted = f"SELECT key, tile, box, {distance} AS distance FROM {tiles}", max(top_k, BUDGET_DEPTH)
-    depth, probes = TILES_PER_HIT * wanted, math.ceil(layout.probes * math.sqrt(wanted / BUDGET_DEPTH))
+    depth = TILES_PER_HIT * wanted
+    reach = depth if where else wanted  # under a filter, the hits may lie anywhere among the fetched tiles
+    probes = math.ceil(layout.probes * math.sqrt(reach / BUDGET_DEPTH))
     while depth <= MAX_FETCHED_TILES and 2 * probes <= layout.lists:
         connection.exec_driver_sql(f"SET LOCAL ivfflat.probes = {probes}; SET LOCAL enable_seqscan = off; {_PLANNING}")
         condition = f"EXISTS ({passing} AND e.key = best.key OFFSET 0)" if where else "true"
