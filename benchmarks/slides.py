@@ -13,9 +13,11 @@ import tifffile
 from benchmarks.harness import Row, compare
 from benchmarks.serving import embedded_service, watched
 from tests.support.api import Api, ok, texture_files, textures
+from tests.support.files import sparse_tiff
 
 TILE = 256
 SIZES = {"slide": (40_192, 50_176), "small": (2 * TILE, 2 * TILE)}
+TISSUE = 16 * TILE
 CORNER = {"slide": (120 * TILE, 80 * TILE), "small": (0, 0)}
 
 
@@ -33,6 +35,8 @@ def run(data: Path) -> Iterator[Row]:
         yield compare("Classify 200 × 200 of the slide", next(regions), "the small file", next(regions))
         yield watched(service, "Classify 4,000 × 4,000 of the slide", partial(ask, "/classify-region", "slide", 4000))
         yield watched(service, "Segment 1,000 × 1,000 of the slide", partial(ask, "/segment", "slide", 1000))
+        case = f"Segment all of such a slide, of which {TISSUE**2 / 1e6:.0f} megapixels have data, and fetch the TIFF"
+        yield watched(service, case, partial(_segment_whole, api, database))
 
 
 def _write(path: Path, height: int, width: int) -> Path:
@@ -47,6 +51,14 @@ def _write(path: Path, height: int, width: int) -> Path:
 def _store(api: Api, database: str, path: Path) -> None:
     with path.open("rb") as file:
         ok(api.post(f"/databases/{database}/images", data={"id": path.name}, files={"image": file}, timeout=3600))
+
+
+def _segment_whole(api: Api, database: str) -> None:
+    tile, places = textures(TILE, 1)["brick"][..., 1].clip(1), range(80 * TILE, 80 * TILE + TISSUE, TILE)
+    tiles, no_data = dict.fromkeys(itertools.product(places, places), tile), [(42113, "s", 0, "0", True)]
+    slide = sparse_tiff(*SIZES["slide"][::-1], tiles, TILE, extratags=no_data)
+    job = api.ended(ok(api.form("/segment", model=api.train(database, method="patchnet")["name"], image=slide)))
+    api.get(f"/jobs/{job['id']}/segmentation", params={"format": "tiff"}).raise_for_status()
 
 
 def _ask(api: Api, model: str, route: str, name: str, side: int) -> None:

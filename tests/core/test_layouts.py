@@ -196,6 +196,11 @@ def test_a_table_that_is_unclear_says_what_to_name():
         plan(files, encoding="cp1252", label_column="tree")
 
 
+def test_a_box_that_lacks_an_edge_is_reported_and_a_row_with_none_has_no_box():
+    found = plan(TWO | {"boxes.csv": "filename,class,xmin,ymin,xmax,ymax\na.jpg,oak,,0,12,2\nb.jpg,,,,,"})
+    assert (found["unlabelled_count"], len(found["skipped"])) == (1, 1)
+
+
 def test_predictions_that_were_saved_in_the_folder_are_not_labels():
     results = "image,given_label,label,fingerprint\na.jpg,,ash,1f\nb.jpg,,elm,2e"
     assert labels(TWO | {"photos/rows.csv": results}) == ["photos", "photos"]

@@ -105,14 +105,14 @@ class Records:
         shapes: dict[str, list[Record]] = defaultdict(list)
         bundles = {bundle.id: bundle for found, _ in table.rows for bundle in found}
         for found, record in table.rows:
-            left, top, right, bottom = (record.get(edge or "") for edge in box)
+            left, top, right, bottom = edges = [record.get(edge or "") for edge in box]
             shape = {
                 "label": record.get(column or ""),
                 "shape_type": "rectangle",
                 "points": [[left, top], [right, bottom]],
             }
             for bundle in found:
-                shapes[bundle.id] += [shape] * (left is not None)
+                shapes[bundle.id] += [shape] * any(edge is not None for edge in edges)
         for id, found_shapes in shapes.items():
             if found_shapes:
                 data = json.dumps({"shapes": found_shapes}).encode()
