@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 
 from texcore import format1
-from texcore.arrays import Arrays, Floats, json_array, json_value, nest, pack, under, unpack
+from texcore.arrays import Array, Arrays, Floats, json_array, json_value, nest, pack, under, unpack
 from texcore.errors import InputError
 from texcore.features.cache import NO_CACHE, FeatureCache
 from texcore.heads.anomalies.detection import DEFAULT_FALSE_ALARM_RATE, Detection, Detector
@@ -25,7 +25,7 @@ from texcore.kernels.threads import serial_blas
 from texcore.methods.registry import method_named, names_where
 from texcore.params import Params
 from texcore.protocol import Fitted, Method, Segmenter
-from texcore.region import Intensities, Region
+from texcore.region import Box, Intensities, Region
 from texcore.segmentation import tiling
 from texcore.segmentation.result import Segmentation
 
@@ -130,9 +130,7 @@ class Model:
         """Label every pixel inside the mask. The result has the image's size."""
         region = as_region(image, mask)
         found = tiling.segment(self, region, params)
-        labels, confidence = np.zeros(region.mask.shape, np.uint16), np.zeros(region.mask.shape, np.uint8)
-        inside = found.box.relative_to(region.box).slices
-        labels[inside], confidence[inside] = found.labels, found.confidence
+        labels, confidence = (_padded(values, found.box, region.box) for values in (found.labels, found.confidence))
         return replace(found, box=region.box, labels=labels, confidence=confidence)
 
     @serial_blas
@@ -143,8 +141,10 @@ class Model:
         *,
         false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
     ) -> Detection:
-        """Look for what is unlike the sound references."""
-        return self.detector.detect(self.view_of(as_region(image, mask)), false_alarm_rate)
+        """Look for what is unlike the sound references. The map has the image's size."""
+        region = as_region(image, mask)
+        found = self.detector.detect(self.view_of(region), false_alarm_rate)
+        return replace(found, box=region.box, map=_padded(found.map, found.box, region.box))
 
     @serial_blas
     def describe(self, region: Region, cache: FeatureCache = NO_CACHE) -> Floats:
@@ -220,6 +220,12 @@ def as_region(image: ArrayLike | Region, mask: ArrayLike | None) -> Region:
 
 def _unpickle(data: bytes, fit_head: Callable[[Model, str], Arrays] | None) -> Model:
     return replace(Model.from_bytes(data), fit_head=fit_head)
+
+
+def _padded(values: Array, box: Box, whole: Box) -> Array:
+    padded = np.zeros((whole.height, whole.width), values.dtype)
+    padded[box.relative_to(whole).slices] = values
+    return padded
 
 
 def _digest(arrays: Arrays) -> str:

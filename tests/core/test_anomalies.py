@@ -83,7 +83,7 @@ def test_what_is_outside_the_mask_counts_for_nothing(estimator):
     found, other = estimator.detect(image, mask), estimator.detect(image * mask, mask)
     assert not found.anomalous
     assert found.score == other.score
-    assert ((found.map > 0) == mask[found.box.slices]).all()
+    assert ((found.map > 0) == mask).all()
 
 
 @pytest.mark.parametrize("shape", [(14, 14), (1, 600), (500, 3)])
