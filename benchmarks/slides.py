@@ -25,12 +25,13 @@ def run(data: Path) -> Iterator[Row]:
     with embedded_service() as service, tempfile.TemporaryDirectory() as folder:
         api = service.api
         database = api.database(texture_files())
-        model = api.train(database)["name"]
+        model = api.train(database, method="default")["name"]
         for name in SIZES:
             path = _write(Path(folder, name), *SIZES[name])
             case = f"Store and index {np.prod(SIZES[name]) / 1e6:,.1f} megapixels, {path.stat().st_size / 1e6:,.1f} MB"
             yield watched(service, case, partial(_store, api, database, path))
         ask = partial(_ask, api, model)
+        ask("/segment", "small", 64)  # which fits the segmenter
         regions = (partial(ask, "/classify-region", name, 200) for name in SIZES)
         yield compare("Classify 200 × 200 of the slide", next(regions), "the small file", next(regions))
         yield watched(service, "Classify 4,000 × 4,000 of the slide", partial(ask, "/classify-region", "slide", 4000))

@@ -48,7 +48,7 @@ def run(data: Path) -> Iterator[Row]:
     pictures, rng = vistex(data), np.random.default_rng(0)
     files = [pair for radius in RADII for pair in region_files(pictures, radius, rng)][1:]  # coprime to the clients
     with embedded_service() as service:
-        model = service.api.train(service.api.database(swatches(pictures)))["name"]
+        model = service.api.train(service.api.database(swatches(pictures)), method="default")["name"]
         ours, theirs = [], []
         for threads in (1, thread_count()):
             with _plain_service(service.data_dir.parent, threads) as peer:
