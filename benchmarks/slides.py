@@ -37,7 +37,7 @@ def run(data: Path) -> Iterator[Row]:
         yield watched(service, "Classify 4,000 × 4,000 of the slide", partial(ask, "/classify-region", "slide", 4000))
         yield watched(service, "Segment 1,000 × 1,000 of the slide", partial(ask, "/segment", "slide", 1000))
         case = f"Segment all of such a slide, of which {TISSUE**2 / 1e6:.0f} megapixels have data, and fetch the TIFF"
-        yield watched(service, case, partial(_segment_whole, api, database))
+        yield watched(service, case, partial(_segment_whole, api, model))
 
 
 def _write(path: Path, height: int, width: int) -> Path:
@@ -54,11 +54,11 @@ def _store(api: Api, database: str, path: Path) -> None:
         ok(api.post(f"/databases/{database}/images", data={"id": path.name}, files={"image": file}, timeout=3600))
 
 
-def _segment_whole(api: Api, database: str) -> None:
+def _segment_whole(api: Api, model: str) -> None:
     tile, places = textures(TILE, 1)["brick"][..., 1].clip(1), range(80 * TILE, 80 * TILE + TISSUE, TILE)
     tiles, no_data = dict.fromkeys(itertools.product(places, places), tile), [(42113, "s", 0, "0", True)]
     slide = sparse_tiff(*SIZES["slide"][::-1], tiles, TILE, extratags=no_data)
-    job = api.ended(ok(api.form("/segment", model=api.train(database, method="patchnet")["name"], image=slide)))
+    job = api.ended(ok(api.form("/segment", model=model, image=slide)))
     api.get(f"/jobs/{job['id']}/segmentation", params={"format": "tiff"}).raise_for_status()
 
 
