@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from benchmarks.harness import Row, best_times, once
-from benchmarks.queries import RADII, region_files, vistex
+from benchmarks.queries import RADII, region_files, swatches, vistex
 from benchmarks.serving import files_of
 from tests.support.api import Api, texture_files
 from tests.support.processes import TEXCORE, Service
@@ -44,6 +45,15 @@ def _training(api: Api, files: dict[str, bytes], name: str, seed: int = 0) -> fl
     return once(lambda: api.classify(api.train(database, name, method="default", seed=seed)["name"], files[min(files)]))
 
 
+def _album(apis: list[Api], data: Path) -> Iterator[Row]:
+    """The left halves of the VisTex pictures, a class each."""
+    pictures = [np.asarray(Image.open(path).convert("RGB")) for path in sorted(data.glob("vistex/*.png"))]
+    files = swatches(pictures)
+    ours, theirs = (_training(api, swatches(pictures[:-1]), "album") for api in apis)
+    yield Row(f"Train on {len(files) - 1} classes of VisTex", ours, PEER, theirs)
+    yield Row("Train again with one more class", _training(apis[0], files, "album"), "the first training", ours)
+
+
 def run(data: Path) -> Iterator[Row]:
     if not (earlier := os.environ.get("EARLIER_TEXCORE")):
         return
@@ -66,6 +76,7 @@ def run(data: Path) -> Iterator[Row]:
         yield Row("Train on five small pictures", ours, PEER, theirs)
         ours, theirs = (_training(api, photos, "default") for api in apis)
         yield Row(f"Train on {len(photos)} photographs", ours, PEER, theirs)
+        yield from _album(apis, data)
         files = [pair for radius in RADII for pair in region_files(pictures, radius, rng)]
         for model in ("sumdiff", "patchnet", "default"):
 
