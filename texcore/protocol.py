@@ -62,7 +62,7 @@ class PixelLabels:
 
 
 class Segmenter(Protocol):
-    """One that needs much memory per pixel may also give a `max_tile`."""
+    """It may also give a `max_tile` if it needs much memory per pixel, and a `stride` if it reads on a coarse grid."""
 
     def margin(self, params: Any) -> int:
         """How many pixels of context a tile needs on each side."""

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 MIN_SIDE = 8
 ALIGNMENT = 32
-"""Margins are multiples of this and tiles start at multiples of the margin, so a segmenter's grids agree in all."""
+"""Margins are multiples of this. So that a segmenter's grids agree in all tiles, their contexts start at multiples of
+its `stride`, or else of the margin."""
 MAX_TILE = 1024
 """A segmenter that needs much memory per pixel gives a smaller one as its `max_tile`."""
 MIN_TILE = 256
@@ -93,6 +95,7 @@ class Tiler:
     params: Params
     side: int
     margin: int
+    stride: int
 
     @classmethod
     def of(cls, model: Model, values: Mapping[str, object] | None, side: int | None = None) -> Self:
@@ -100,21 +103,19 @@ class Tiler:
         params = (model.method.segment_params or Params).parse(values)
         margin = _aligned(max(1, segmenter.margin(params)), ALIGNMENT)
         affordable = math.isqrt(COSTS_PER_TILE // len(model.classes)) - 2 * margin
-        return cls(
-            model,
-            params,
-            max(1, (side or min(getattr(segmenter, "max_tile", MAX_TILE), max(MIN_TILE, affordable))) // margin)
-            * margin,
-            margin,
-        )
+        side = side or min(getattr(segmenter, "max_tile", MAX_TILE), max(MIN_TILE, affordable))
+        stride = getattr(segmenter, "stride", margin)
+        return cls(model, params, max(1, side // stride) * stride, margin, stride)
 
     def tiles(self, box: Box) -> list[Box]:
         """A partition of the box, relative to the image."""
 
         def spans(start: int, length: int) -> list[tuple[int, int]]:
-            count = 1 if length <= self.side + self.margin else math.ceil(length / self.side)
-            step = _aligned(math.ceil(length / count), self.margin)
-            return [(start + offset, min(step, length - offset)) for offset in range(0, length, step)]
+            shift = self.margin % self.stride
+            count = 1 if length <= self.side + self.margin + shift else math.ceil((length - shift) / self.side)
+            step = _aligned(math.ceil(max(1, length - shift) / count), self.stride)
+            cuts = [0, *range(shift + step, length, step), length]
+            return [(start + first, last - first) for first, last in pairwise(cuts)]
 
         return [Box(x, y, w, h) for y, h in spans(box.y, box.height) for x, w in spans(box.x, box.width)]
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from texcore.arrays import Array, Arrays, Floats, under
 from texcore.heads.pixels.costs import CellCosts
 from texcore.heads.pixels.hypercolumns import FILTER_GAINS, Hypercolumns, feature_maps
-from texcore.heads.pixels.pretrained import WINDOW_STEP, Backbones
+from texcore.heads.pixels.pretrained import WINDOW, WINDOW_STEP, Backbones
 from texcore.heads.pixels.scene_network import HALF_TURNS, SYMMETRIES, SceneInput, ensemble_logits
 from texcore.kernels.vector_code import aligned_copy
 from texcore.labelling.softmax import softmax_labels
@@ -57,9 +57,11 @@ class _SceneSegmenter:
     projections: list[Floats]
     backbones: Backbones | None
     max_tile: int = 3 * WINDOW_STEP
+    stride: int = WINDOW_STEP
 
     def margin(self, params: SegmentParams) -> int:
-        return WINDOW_STEP
+        """With it, a tile holds a whole number of DINOv2's windows."""
+        return WINDOW // 2
 
     def segment(self, region: Region, params: SegmentParams, progress: Progress) -> PixelLabels:
         planes = region.planes(np.nan)

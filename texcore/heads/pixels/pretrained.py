@@ -1,5 +1,6 @@
 """Pretrained feature maps for labelling pixels."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,7 +16,8 @@ from texcore.kernels.threads import spread
 WINDOW, WINDOW_STEP = 256, 192
 """DINOv2 sees overlapping windows on a fixed grid, so that time grows with area and tiles agree."""
 DINOV2_LAYERS = [2, 4]
-BAND, RESNET_REACH = 256, 112
+RESNET_REACH = 112
+BAND_PIXELS, MIN_BAND_ROWS = 400_000, 256
 
 
 def pretrained_arrays(weights: Weights) -> Arrays:
@@ -37,13 +39,14 @@ class Backbones:
 
     def _stages(self, planes: Floats) -> list[Floats]:
         """ResNet's, in bands of rows: the runtime keeps all the memory that its largest input needed."""
-        bands = []
-        for start in range(0, planes.shape[1], BAND):
+        count = min(math.ceil(planes[0].size / BAND_PIXELS), math.ceil(planes.shape[1] / MIN_BAND_ROWS))
+        bands, rows = [], GRID * math.ceil(planes.shape[1] / count / GRID)
+        for start in range(0, planes.shape[1], rows):
             top = max(0, start - RESNET_REACH)
-            band = planes[:, top : start + BAND + RESNET_REACH]
+            band = planes[:, top : start + rows + RESNET_REACH]
             maps = self.resnet.maps(np.zeros_like(band) if np.isnan(band[0]).all() else band)[1:]
             scales = [len(cells) / band.shape[1] for cells in maps]
-            bands.append([m[round((start - top) * s) :][: round(BAND * s)] for m, s in zip(maps, scales, strict=True)])
+            bands.append([m[round((start - top) * s) :][: round(rows * s)] for m, s in zip(maps, scales, strict=True)])
         return [np.vstack(stage) for stage in zip(*bands, strict=True)]
 
     def _tokens(self, planes: Floats) -> Floats:
