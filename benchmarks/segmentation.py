@@ -63,6 +63,7 @@ def _inspection(model: Model, album: Array, foreign: Array) -> Row:
     patch, far = distance < PATCH_RADIUS, distance > PATCH_RADIUS + 8
     cases = [(index % len(album), texture) for index, texture in enumerate(foreign)]
     images = [np.where(patch, texture[:256, :256], album[index, :256, HALF : HALF + 256]) for index, texture in cases]
+    segment(model, Region.of(images[0]), {"reject_unknown": True})  # which fits the heads
     start = time.perf_counter()
     labels = np.array([segment(model, Region.of(image), {"reject_unknown": True}).labels for image in images])
     seconds, own = (time.perf_counter() - start) / len(cases), np.array([[index + 1] for index, _ in cases])

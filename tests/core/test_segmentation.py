@@ -11,14 +11,16 @@ from texcore.arrays import pack
 from texcore.errors import InputError
 from texcore.heads.pixels import costs as cell_costs
 from texcore.heads.pixels.fitting import fit_segmenter
+from texcore.heads.pixels.inference import SegmentParams
 from texcore.kernels import threads
 from texcore.methods.registry import method_named
 from texcore.model import Model
-from texcore.protocol import TrainingSet
+from texcore.protocol import PixelLabels, TrainingSet
 from texcore.references import Reference
 from texcore.region import Box, Intensities, Region
 from texcore.segmentation.result import Segmentation
 from texcore.segmentation.tiling import segment, segmentation_stages
+from texcore.segmentation.unknown import rejected
 from texcore.stages import no_progress, run_stages
 from texcore.training import fit_head, train
 
@@ -92,6 +94,14 @@ def test_a_foreign_patch_is_left_unlabelled_only_on_request(learned):
     assert np.mean(found.labels[distance < 20] == 0) > 0.9
     assert np.mean(found.labels[distance > 32] == 0) < 0.01
     assert not found.confidence[found.labels == 0].any()
+
+
+def test_a_faintly_foreign_island_with_a_label_of_its_own_is_rejected(learned, monkeypatch):
+    island = np.hypot(*(np.indices((96, 96)) - 48)) < 16
+    monkeypatch.setattr(type(learned.detector), "novelty", lambda *_: np.where(island, 0.15, -0.3).astype(np.float32))
+    found = PixelLabels(island.astype(np.uint16) + 1, np.full(island.shape, 200, np.uint8))
+    kept = rejected(learned, Region.of(island * np.uint8(9)), found, SegmentParams(reject_unknown=True), no_progress)
+    assert ((kept.labels == 0) == island).all()
 
 
 def test_turned_textures_are_labelled_after_learning_from_narrow_masks_and_small_images():

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from texcore.model import Model
 
 BOUNDARY_WEIGHT = 4.0
+DOUBT_WEIGHT = 0.75
+"""On how far a pixel's confidence, from 0 to 1, falls below the picture's median."""
 
 
 def heads_needed(model: Model, params: Params) -> list[str]:
@@ -27,10 +29,15 @@ def rejected(model: Model, region: Region, found: PixelLabels, params: Params, p
     """`found` as it is, unless the params ask for rejection."""
     if not (isinstance(params, SegmentParams) and params.reject_unknown):
         return found
+    parts = [region.mask]
     if GAUSSIANS in model.arrays:
-        novelty = gaussian_novelty(model.arrays, region, found.labels, progress).clip(-1, 1)
+        novelty = gaussian_novelty(model.arrays, region, found.labels, progress)
     else:
-        novelty = model.detector.novelty(region, found.labels, progress).clip(-1, 1)
-    costs = np.stack([novelty.clip(0), (-novelty).clip(0)])
-    known = potts_labels(costs, region.mask, BOUNDARY_WEIGHT * params.smoothness).labels == 1
+        doubt = (np.median(found.confidence[region.mask]) - found.confidence).clip(0) / 255
+        novelty = model.detector.novelty(region, found.labels, progress) + DOUBT_WEIGHT * doubt.astype(np.float32)
+        # Each class is also smoothed alone, so that rejecting an island pays for no new boundary.
+        parts += [found.labels == label for label in np.unique(found.labels[region.mask])]
+    costs, known = np.stack([novelty.clip(0, 1), (-novelty).clip(0, 1)]), region.mask.copy()
+    for part in parts:
+        known &= potts_labels(costs, part, BOUNDARY_WEIGHT * params.smoothness).labels != 2
     return PixelLabels(found.labels * known, found.confidence * known)

@@ -18,7 +18,7 @@ from texcore.heads.anomalies.decoder import Decoder
 from texcore.heads.anomalies.features import BACKBONE, cell_features
 from texcore.heads.anomalies.filters import pixel_features
 from texcore.heads.anomalies.memory import Memory
-from texcore.heads.anomalies.novelty import ClassModel
+from texcore.heads.anomalies.novelty import ClassModel, drift
 from texcore.heads.anomalies.references import MIN_PICTURES
 from texcore.heads.anomalies.threshold import Thresholds
 from texcore.heads.anomalies.tiles import CELL, Tile, blending_weights, tile_boxes
@@ -138,14 +138,17 @@ class Detector:
         """
 
         def map_of(model: ClassModel, tile: Tile) -> Floats:
-            return resize(model.novelty(tile, cell_features(tile, self._backbone, 1)[0]), *tile.mask.shape)
+            return resize(model.excess(tile, cell_features(tile, self._backbone, 1)[0]), *tile.mask.shape)
 
         result, present = np.full(labels.shape, -np.inf, np.float32), np.unique(labels[labels > 0])
+        limits = np.zeros(labels.shape, np.float32)
         for number, label in enumerate(present):
             if arrays := under(str(label), self._classes):
-                part = region.within(labels == label)
+                part, model = region.within(labels == label), ClassModel(**arrays)
                 share = portion(progress, number / len(present), (number + 1) / len(present))
-                result[part.mask] = _by_tiles(part, partial(map_of, ClassModel(**arrays)), share)[part.mask]
+                result[part.mask] = _by_tiles(part, partial(map_of, model), share)[part.mask]
+                limits[part.mask] = model.max_excess
+        result -= limits + drift(result[np.isfinite(result)])
         return result
 
     def _log_threshold(self, false_alarm_rate: float, area: int) -> float:

@@ -21,7 +21,7 @@ MIN_DEVIATION = 0.003
 KNOWN_SHARE = 0.95
 """The share of a class's held-out cells that lie under its limit."""
 MAX_DRIFT = 0.2
-"""Another picture or outline raises all the distances in a region alike. Up to this much of that is forgiven."""
+"""Another picture raises all distances alike. Up to this much of that is forgiven."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,19 @@ class ClassModel:
         levels = np.quantile(np.concatenate(held_out), [0.5, KNOWN_SHARE])
         return cls(_gaussian(np.concatenate(cells)), levels.astype(np.float32))
 
-    def novelty(self, tile: Tile, cells: Floats) -> Floats:
-        """(rows, columns): over 0 where the material is foreign."""
-        logs, (median, limit) = _log_distances(self.gaussian, tile, cells), self.levels
-        result: Floats = logs - np.clip(np.median(logs[tile.inside]) - median, 0, MAX_DRIFT) - limit
+    def excess(self, tile: Tile, cells: Floats) -> Floats:
+        """(rows, columns): the log distance, less that of the class's median cell."""
+        result: Floats = _log_distances(self.gaussian, tile, cells) - self.levels[0]
         return result
+
+    @property
+    def max_excess(self) -> float:
+        return float(self.levels[1] - self.levels[0])
+
+
+def drift(excess: Floats) -> float:
+    """From a whole picture's values. By its own, a foreign patch that has a label to itself would be forgiven."""
+    return float(np.clip(np.median(excess), 0, MAX_DRIFT)) if excess.size else 0.0
 
 
 def _gaussian(cells: Floats) -> Floats:
