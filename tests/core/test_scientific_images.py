@@ -233,6 +233,14 @@ def test_gigapixels_are_read_only_in_parts():
             too_much()
 
 
+def test_the_overview_of_a_slide_with_no_pyramid_shows_things_where_they_are():
+    white = np.full((512, 512), 255, np.uint8)
+    tiles = {(x, y): white for x in range(4096, 6144, 512) for y in range(4096, 6144, 512)}
+    image = open_image(sparse_tiff(13_000, 13_000, tiles))
+    centre = np.argwhere(shown(preview_window(image, image.box, 1300)) > 127).mean(axis=0)
+    assert centre == pytest.approx([512, 512], abs=28)  # half a block
+
+
 def test_the_windows_of_a_deep_picture_are_stretched_alike():
     image = open_image(tiff(np.sort(STACK[0, 0], axis=1)))
     whole, part = (shown(preview_window(image, place, None)) for place in (image.box, Box(0, 0, 10, 20)))

@@ -17,7 +17,7 @@ from texcore.region import Box, Intensities, Region, numbered_channels
 SAMPLED_PIXELS = 1 << 16
 BLOCK_SIDE = 1024
 MAX_DECODED_PIXELS = 1 << 26
-"""For one preview. Past this, a picture with no level that is small enough is shown by a patch from each block."""
+"""For one preview. Past this, a picture with no level that is small enough is shown by each block's middle."""
 MAX_BLOCKS_PER_SIDE = 24
 PATCH_SIDE = 64
 
@@ -122,8 +122,7 @@ def _reduced(image: Image, box: Box, size: tuple[int, int]) -> Region:
 def _runs(start: int, length: int, count: int, patchy: bool) -> list[Array]:
     """`count` places along one side, in runs that are each read at once."""
     places = start + ((np.arange(count) + 0.5) * length / count).astype(int)
-    blocks = min(count, math.ceil(length / BLOCK_SIDE))
     if not patchy:
-        return np.array_split(places, blocks)
-    runs = np.array_split(places, min(blocks, MAX_BLOCKS_PER_SIDE))
-    return [run[0] + (run - run[0]) * PATCH_SIDE // max(PATCH_SIDE, run[-1] - run[0]) for run in runs]
+        return np.array_split(places, min(count, math.ceil(length / BLOCK_SIDE)))
+    runs = ((run, run[len(run) // 2]) for run in np.array_split(places, min(count, MAX_BLOCKS_PER_SIDE)))
+    return [middle + (run - middle) * PATCH_SIDE // max(PATCH_SIDE, run[-1] - run[0]) for run, middle in runs]
