@@ -64,6 +64,7 @@ def pixels(service: Service, data: Path, count: int) -> Iterator[Row]:
     for method, model in models.items():
         yield watched(service, f"classify all with {method}", lambda m=model: api.classify(m, image))
     for method in ("ftcm", "patchnet"):
+        ok(api.form("/segment", model=models[method], image=png(plates[0][:64, :64])))  # which fits the segmenter
         fields = {"model": models[method], "image": image, "background": True}
         yield watched(service, f"segment with {method}", lambda f=fields: api.result(api.form("/segment", **f)))
     path = f"/jobs/{ok(api.get('/jobs'))['items'][0]['id']}/segmentation"

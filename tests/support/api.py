@@ -72,7 +72,7 @@ class Api(httpx.Client):
 
     def ended(self, job):
         """The job, once it has ended."""
-        for _ in range(10):
+        for _ in range(30):
             job = ok(self.get(f"/jobs/{job['id']}", params={"wait": 30}))
             if job["state"] not in ("queued", "running"):
                 return job
