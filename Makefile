@@ -15,7 +15,7 @@ serve: $(VENV)/has-service
 	$(BIN)/texcore serve --demo $(ARGS)
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "$(MARKS)" $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/has-lint node_modules
 	$(BIN)/ruff check
