@@ -70,6 +70,7 @@ def test_other_photographs_are_recognised_with_honest_confidence_and_found_by_se
 
 
 @pytest.mark.backbone
+@pytest.mark.slow
 def test_classes_that_differ_only_in_the_last_two_of_six_bands_are_told_apart_and_a_second_training_reuses_features(
     tmp_path,
 ):

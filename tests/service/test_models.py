@@ -93,6 +93,7 @@ def test_a_model_outlives_its_database(api):
     assert ok(api.get(f"/models/{model}"))["database"] is None
 
 
+@pytest.mark.slow
 def test_every_method_that_needs_no_download_trains_and_answers(api, trained):
     for method in ok(api.get("/methods")):
         if not method["needs_download"]:

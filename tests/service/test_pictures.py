@@ -40,6 +40,7 @@ def test_a_slide_is_stored_once_then_queried_searched_learned_from_and_viewed(ap
     assert api.get(f"{route}/files/slide").content == slide
 
 
+@pytest.mark.slow
 def test_a_whole_slide_is_segmented_by_window(api):
     patches = {label: np.tile(pixels[..., 1], (4, 4)).clip(1) for label, pixels in textures(128, 2).items()}
     places = {"brick": (8192, 4608), "dots": (512, 11_776)}
