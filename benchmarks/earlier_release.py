@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from benchmarks.harness import Row, best_times, once
 from benchmarks.queries import RADII, region_files, swatches, vistex
@@ -47,10 +46,10 @@ def _training(api: Api, files: dict[str, bytes], name: str, seed: int = 0) -> fl
 
 def _album(apis: list[Api], data: Path) -> Iterator[Row]:
     """The left halves of the VisTex pictures, a class each."""
-    pictures = [np.asarray(Image.open(path).convert("RGB")) for path in sorted(data.glob("vistex/*.png"))]
-    files = swatches(pictures)
-    ours, theirs = (_training(api, swatches(pictures[:-1]), "album") for api in apis)
-    yield Row(f"Train on {len(files) - 1} classes of VisTex", ours, PEER, theirs)
+    files = swatches(vistex(data, step=1))
+    fewer = dict(list(files.items())[:-1])
+    ours, theirs = (_training(api, fewer, "album") for api in apis)
+    yield Row(f"Train on {len(fewer)} classes of VisTex", ours, PEER, theirs)
     yield Row("Train again with one more class", _training(apis[0], files, "album"), "the first training", ours)
 
 

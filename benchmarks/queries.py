@@ -26,8 +26,8 @@ def decoded(file: bytes) -> Array:
     return np.asarray(Image.open(io.BytesIO(file)))
 
 
-def vistex(data: Path) -> list[Array]:
-    return [np.asarray(Image.open(path).convert("RGB")) for path in sorted(data.glob("vistex/*.png"))[::3]]
+def vistex(data: Path, step: int = 3) -> list[Array]:
+    return [np.asarray(Image.open(path).convert("RGB")) for path in sorted(data.glob("vistex/*.png"))[::step]]
 
 
 def swatches(pictures: list[Array]) -> dict[str, bytes]:
